@@ -1,0 +1,19 @@
+package tree
+
+import (
+	"context"
+
+	"github.com/bailey-runtime/bailey/schemas/digest"
+)
+
+// Sink takes blobs. It is safe for concurrent use, and does not keep data
+// after Put returns. A blob is durable only when the sink's owner says so.
+type Sink interface {
+	Put(ctx context.Context, data []byte) (digest.Digest, error)
+}
+
+// Source gives back blobs, checked against their digests. It is safe for
+// concurrent use. The caller must not change what it gets.
+type Source interface {
+	Get(ctx context.Context, id digest.Digest) ([]byte, error)
+}

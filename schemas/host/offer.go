@@ -1,0 +1,47 @@
+// Package host is what a perimeter says that its host can do, and the rule
+// that matches a manifest to it.
+package host
+
+import (
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// Method names how a limit is enforced.
+type Method string
+
+// The methods.
+const (
+	CgroupV1 Method = "cgroup-v1"
+	CgroupV2 Method = "cgroup-v2"
+	// Rlimit is a per-user resource limit, counted inside the box's user namespace.
+	Rlimit Method = "rlimit"
+	// FixedDisk is a filesystem of exactly that size: a write past it fails.
+	FixedDisk Method = "fixed-disk"
+	// Polled means that use is measured at intervals, so a box can overshoot
+	// before it is ended.
+	Polled Method = "polled"
+)
+
+// Enforcement is how a rung enforces one limit on this host, or why it cannot.
+// Exactly one field is set.
+type Enforcement struct {
+	Method Method           `json:"method,omitzero"`
+	Gap    *problem.Problem `json:"gap,omitempty"`
+}
+
+// Enforcements holds an Enforcement for each resource.
+type Enforcements struct {
+	Memory Enforcement `json:"memory,omitzero"`
+	CPUs   Enforcement `json:"cpus,omitzero"`
+	Pids   Enforcement `json:"pids,omitzero"`
+	Disk   Enforcement `json:"disk,omitzero"`
+}
+
+// RungOffer is the result of probing one rung by booting a box on it.
+type RungOffer struct {
+	Rung manifest.Rung `json:"rung"`
+	// Gap says why the rung is not offered, with the fix. It is nil if it is.
+	Gap    *problem.Problem `json:"gap,omitempty"`
+	Limits Enforcements     `json:"limits,omitzero"`
+}

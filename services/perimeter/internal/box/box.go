@@ -1,0 +1,122 @@
+// Package box is the interface between the perimeter and its rungs.
+package box
+
+import (
+	"context"
+	"io"
+
+	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// Config is what every rung needs to know about its perimeter.
+type Config struct {
+	// Dir is the rung's own directory. No other live perimeter uses it.
+	Dir string
+	// Guest is the path of bailey-guest.
+	Guest string
+	// Private lists host paths that no box may see, even under a mount: they
+	// hold Bailey's keys, socket and records.
+	Private []string
+}
+
+// Rung is one way of making boxes. It is safe for concurrent use.
+type Rung interface {
+	// Sweep removes all that boxes of an earlier, dead perimeter left behind.
+	// It is called once, before anything else.
+	Sweep(ctx context.Context) error
+	// Probe boots a real box and reports what this host can enforce.
+	Probe(ctx context.Context) host.RungOffer
+	// Check says, with no effect, why a box for spec must be refused.
+	Check(spec Spec) error
+	// Start builds a box and starts the program in it. On an error nothing is
+	// left behind. ctx bounds the start only. The box dies with this process.
+	Start(ctx context.Context, spec Spec, ports Ports) (Box, error)
+}
+
+// Spec is all that a rung is told about a box.
+type Spec struct {
+	Grant grant.Grant
+	// Resources are enforced, or Start fails. Zero means no limit.
+	Resources manifest.Resources
+	Mounts    []manifest.Mount
+	Argv      []string
+	// Env is laid over the rung's own PATH, HOME and the like.
+	Env []string
+	// Files are what the box starts with, read from Blobs.
+	Files Files
+	Blobs tree.Source
+}
+
+// Files names the trees of /workspace and $HOME. Zero is the empty tree.
+type Files struct {
+	Workspace digest.Digest
+	Home      digest.Digest
+}
+
+// Ports connect a box to its perimeter.
+type Ports struct {
+	// Stdin is nil for an empty input. Nothing waits for a Read to return.
+	Stdin io.Reader
+	// A Write that blocks slows the program and nothing else. Writes are as
+	// large as what is waiting, up to 256 KiB.
+	Stdout, Stderr io.Writer
+	// Checkpoint serves `bailey-guest checkpoint`, one call at a time. The
+	// program is told of success only when it has returned nil.
+	Checkpoint func(ctx context.Context) error
+}
+
+// Box is a running box. It is safe for concurrent use, and no method but Wait
+// and Save waits on anything that the program controls.
+type Box interface {
+	// Terminate sends SIGTERM to every process of the program.
+	Terminate()
+	// Kill ends every process, frozen or not. The files stay until Destroy.
+	Kill()
+	// Freeze stops every process until thaw is called. Freezes nest.
+	Freeze() (thaw func(), err error)
+	// Save puts the files into sink, with the program frozen. It also works
+	// after the program has ended. A workspace that the program cannot write
+	// keeps the tree that it started with.
+	Save(ctx context.Context, sink tree.Sink) (Files, error)
+	// Wait returns once the program has ended, no process of it is left, and
+	// all of its output has been written.
+	Wait() End
+	// Destroy kills the box and removes all that it held on the host.
+	Destroy() error
+}
+
+// End is how a box's program ended.
+type End struct {
+	Kind EndKind
+	// Status is the program's exit status, or 128 plus the signal that ended it.
+	Status int
+	// Problem explains every kind but Exited and Killed.
+	Problem *problem.Problem
+}
+
+// EndKind tells the ways of ending apart.
+type EndKind uint8
+
+// The ways in which a program ends.
+const (
+	// Exited means that the box reported the program's status.
+	Exited EndKind = iota + 1
+	// NotStarted means that the entry program was missing (status 127) or
+	// could not be executed (126).
+	NotStarted
+	// OutOfMemory means that the memory limit ended the program.
+	OutOfMemory
+	// OutOfDisk means that the rung ended the program at its disk limit, or
+	// that the program failed with its disk full.
+	OutOfDisk
+	// Killed means that Kill ended the program.
+	Killed
+	// Died means that the channel was lost with no status: the box was
+	// disposed of, broke the protocol, or was killed from outside.
+	Died
+)
