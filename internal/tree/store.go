@@ -13,7 +13,8 @@ type Sink interface {
 }
 
 // Source gives back blobs, checked against their digests. It is safe for
-// concurrent use. The caller must not change what it gets.
+// concurrent use. The caller must not change what it gets. A blob that it does
+// not have is a problem with [ReasonMissing].
 type Source interface {
 	Get(ctx context.Context, id digest.Digest) ([]byte, error)
 }
