@@ -1,0 +1,214 @@
+package blob
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// requestTimeout bounds each exchange with the server.
+const requestTimeout = 30 * time.Second
+
+var (
+	tenantPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+	// A token from the store goes into filters, where a wildcard would make a
+	// purge take everything.
+	tokenPattern = regexp.MustCompile(`^[A-Za-z0-9_=-]{1,512}$`)
+)
+
+// Bucket is the name of a tenant's object store.
+func Bucket(tenant string) string { return "bailey-blobs-" + tenant }
+
+func checkTenant(tenant string) error {
+	if !tenantPattern.MatchString(tenant) {
+		return problem.Invalid("tenant_invalid", "%.80q is not the name of a tenant", tenant).
+			Fix("Use 1 to 32 lowercase letters, digits, '_' and '-', starting with a letter or digit.")
+	}
+	return nil
+}
+
+// Ensure creates a tenant's object store. One that exists keeps its settings.
+func Ensure(ctx context.Context, js jetstream.JetStream, tenant string) error {
+	if err := checkTenant(tenant); err != nil {
+		return err
+	}
+	_, err := js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: Bucket(tenant), Description: "Bailey workspaces and checkpoints"})
+	if err != nil && !errors.Is(err, jetstream.ErrBucketExists) {
+		return fmt.Errorf("creating the blob store of tenant %s: %w", tenant, err)
+	}
+	return nil
+}
+
+// bucket reads an object store through its stream. The client library's own
+// List and Get wait for ever on an object with broken metadata or a missing
+// chunk, and need the right to create consumers.
+type bucket struct {
+	js      jetstream.JetStream
+	name    string
+	stream  jetstream.Stream
+	objects jetstream.ObjectStore
+}
+
+func openBucket(ctx context.Context, js jetstream.JetStream, tenant string) (*bucket, error) {
+	if err := checkTenant(tenant); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	b := &bucket{js: js, name: Bucket(tenant)}
+	var err error
+	if b.stream, err = js.Stream(ctx, "OBJ_"+b.name); err == nil {
+		b.objects, err = js.ObjectStore(ctx, b.name)
+	}
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		return nil, problem.Missing(ReasonNoStore, "this server has no blob store for tenant %s", tenant).
+			Fix("Check the tenant's name, and that Bailey's services run against this server.")
+	} else if err != nil {
+		return nil, fmt.Errorf("opening the blob store: %w", err)
+	}
+	return b, nil
+}
+
+func (b *bucket) metaSubject(name string) string {
+	return "$O." + b.name + ".M." + base64.URLEncoding.EncodeToString([]byte(name))
+}
+
+func (b *bucket) chunkSubject(nuid string) string { return "$O." + b.name + ".C." + nuid }
+
+// inventory is what a bucket held at one moment.
+type inventory struct {
+	at      time.Time // by the server's clock
+	objects map[string]bool
+	chunks  map[string]uint64 // how many, by the NUID of their object
+}
+
+func (inv inventory) named(prefix string) []string {
+	var names []string
+	for name := range inv.objects {
+		if strings.HasPrefix(name, prefix) {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
+func (b *bucket) list(ctx context.Context) (inventory, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	// The server pages longer answers, and a removal between two pages would
+	// hide a subject.
+	const page = 100_000
+	info, err := b.stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+	for err == nil && len(info.State.Subjects) >= page && uint64(len(info.State.Subjects)) != info.State.NumSubjects {
+		info, err = b.stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+	}
+	if err != nil {
+		return inventory{}, fmt.Errorf("listing the blob store: %w", err)
+	}
+	inv := inventory{at: info.TimeStamp, objects: map[string]bool{}, chunks: map[string]uint64{}}
+	for subject, count := range info.State.Subjects {
+		if nuid, ok := strings.CutPrefix(subject, b.chunkSubject("")); ok && tokenPattern.MatchString(nuid) {
+			inv.chunks[nuid] = count
+		} else if token, ok := strings.CutPrefix(subject, b.metaSubject("")); ok {
+			if name, err := base64.URLEncoding.DecodeString(token); err == nil && b.metaSubject(string(name)) == subject {
+				inv.objects[string(name)] = true
+			}
+		}
+	}
+	return inv, nil
+}
+
+// query asks for the first message on a subject at or after a sequence, or for
+// the last one.
+type query struct {
+	Sequence uint64 `json:"seq,omitempty"`
+	NextFor  string `json:"next_by_subj,omitempty"`
+	LastFor  string `json:"last_by_subj,omitempty"`
+}
+
+type message struct {
+	Sequence uint64    `json:"seq"`
+	Time     time.Time `json:"time"`
+	Data     []byte    `json:"data"`
+}
+
+// read returns nil if there is no such message. It is for messages that never
+// change, which any replica that has them may serve.
+func (b *bucket) read(ctx context.Context, q query) (*message, error) {
+	direct, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	var raw *jetstream.RawStreamMsg
+	var err error
+	if q.LastFor != "" {
+		raw, err = b.stream.GetLastMsgForSubject(direct, q.LastFor)
+	} else {
+		raw, err = b.stream.GetMsg(direct, q.Sequence, jetstream.WithGetMsgSubject(q.NextFor))
+	}
+	if err != nil {
+		return b.readLeader(ctx, q)
+	}
+	return &message{raw.Sequence, raw.Time, raw.Data}, nil
+}
+
+// readLeader is read for answers that must not be stale.
+func (b *bucket) readLeader(ctx context.Context, q query) (*message, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	options := b.js.Options()
+	api := strings.TrimSuffix(cmp.Or(options.APIPrefix, jetstream.DefaultAPIPrefix), ".")
+	if options.Domain != "" {
+		api = "$JS." + options.Domain + ".API"
+	}
+	request, err := json.Marshal(q)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := b.js.Conn().RequestWithContext(ctx, api+".STREAM.MSG.GET.OBJ_"+b.name, request)
+	if err != nil {
+		return nil, fmt.Errorf("reading the blob store: %w", err)
+	}
+	var answer struct {
+		Message message             `json:"message"`
+		Error   *jetstream.APIError `json:"error"`
+	}
+	switch err := json.Unmarshal(reply.Data, &answer); {
+	case err != nil:
+		return nil, fmt.Errorf("reading the blob store: %w", err)
+	case answer.Error == nil:
+		return &answer.Message, nil
+	case answer.Error.ErrorCode == jetstream.JSErrCodeMessageNotFound:
+		return nil, nil
+	}
+	return nil, fmt.Errorf("reading the blob store: %w", answer.Error)
+}
+
+// describe returns an object's metadata, or the zero value if it has none that
+// can be understood.
+func (b *bucket) describe(ctx context.Context, name string) (jetstream.ObjectInfo, error) {
+	var info jetstream.ObjectInfo
+	meta, err := b.read(ctx, query{LastFor: b.metaSubject(name)})
+	if meta == nil || json.Unmarshal(meta.Data, &info) != nil || info.Deleted {
+		return jetstream.ObjectInfo{}, err
+	}
+	return info, nil
+}
+
+// purge removes a subject's messages; those before a sequence, unless it is 0.
+func (b *bucket) purge(ctx context.Context, subject string, before uint64) error {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	if err := b.stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before)); err != nil {
+		return fmt.Errorf("deleting from the blob store: %w", err)
+	}
+	return nil
+}
