@@ -1,7 +1,17 @@
 // Package manifest is the document that holds all of a run's authority.
+//
+// Parse reads one, Narrow checks it against a ceiling, and Inherit fills in what
+// it omitted. What runs, and what is the parent of anything further, is the
+// result of Inherit.
 package manifest
 
-import "github.com/bailey-runtime/bailey/schemas/grant"
+import (
+	"math"
+	"time"
+
+	"github.com/bailey-runtime/bailey/schemas/egress"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+)
 
 // Manifest is a run's goal, grant, budget and isolation floor. A nil or empty
 // field was omitted; Inherit fills those in.
@@ -13,11 +23,28 @@ type Manifest struct {
 	Rung      Rung        `json:"rung,omitzero"`
 	Resources Resources   `json:"resources,omitzero"`
 	Recovery  Recovery    `json:"recovery,omitzero"`
+	// Egress is where the box may connect under network Allowlist. Under
+	// network Full it adds addresses that are not public.
+	Egress []egress.Entry `json:"egress,omitempty"`
 	// Mounts are host paths that the box sees, read-only, at the same path.
 	Mounts []Mount `json:"mounts,omitempty"`
 	// AllowNoBoundary lets what runs under this manifest name a rung that is
 	// no security boundary.
 	AllowNoBoundary bool `json:"allow_no_boundary,omitzero"`
+	// Actuation is nil if no actuator may be driven.
+	Actuation *Actuation `json:"actuation,omitempty"`
+}
+
+// EgressPolicy is everywhere outside the box that m lets a program connect.
+func (m Manifest) EgressPolicy() egress.Policy {
+	switch m.Grant.Network {
+	case grant.NetworkAllowlist:
+		return egress.Policy{Entries: m.Egress}
+	case grant.NetworkFull:
+		return egress.Policy{Public: true, Entries: m.Egress}
+	default:
+		return egress.Policy{}
+	}
 }
 
 // Goal is what the run is for.
@@ -35,6 +62,14 @@ type Budget struct {
 	MaxAPICalls   *uint64 `json:"max_api_calls,omitempty"`
 }
 
+// Unlimited is the value of a budget field that nothing bounds.
+const Unlimited uint64 = math.MaxUint64
+
+// WallClock is the time that a run may take: an hour if that is not stated.
+func (b Budget) WallClock() time.Duration {
+	return duration(valueOr(b.WallClockSecs, defaultWallClockSecs))
+}
+
 // Resources is what a box may hold at one time. Zero means not stated.
 type Resources struct {
 	Memory Bytes  `json:"memory,omitzero"`
@@ -43,16 +78,21 @@ type Resources struct {
 	Disk   Bytes  `json:"disk,omitzero"`
 }
 
-// Bytes is a size.
-type Bytes uint64
-
-// CPUs is processor time, in thousandths of a core.
-type CPUs uint32
-
 // Recovery is how a run survives the death of its box.
 type Recovery struct {
 	CheckpointEverySecs *uint64 `json:"checkpoint_every_secs,omitempty"`
 	MaxReprovisions     *uint64 `json:"max_reprovisions,omitempty"`
+}
+
+// CheckpointEvery is the time between periodic checkpoints, or zero for none.
+func (r Recovery) CheckpointEvery() time.Duration {
+	return duration(valueOr(r.CheckpointEverySecs, defaultCheckpointEverySecs))
+}
+
+// duration saturates at a century, which leaves room to add it to a date.
+func duration(secs uint64) time.Duration {
+	const century = 100 * 365 * 24 * 60 * 60
+	return time.Duration(min(secs, century)) * time.Second
 }
 
 // Mount is a clean, absolute path on the host.

@@ -1,0 +1,126 @@
+package manifest
+
+import (
+	"github.com/bailey-runtime/bailey/schemas/egress"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+const startFromSample = "start from the output of `bailey manifest sample`"
+
+// decode turns a document into a valid manifest.
+func decode(root node) (Manifest, error) {
+	document := value{node: root, places: map[field]position{"": root.at}}
+	// The version is read first: a later format's fields are no typos.
+	for _, p := range root.pairs {
+		if !isComment(p.key.text) && fold(p.key.text) == "version" && p.value.kind != kindNull {
+			if err := readVersion(document.child(p.value, "version")); err != nil {
+				return Manifest{}, err
+			}
+		}
+	}
+	var m Manifest
+	if err := readManifest(&m)(document); err != nil {
+		return Manifest{}, err
+	}
+	if f := m.fault(); f != nil {
+		at, known := document.places[f.field]
+		if !known {
+			at = root.at
+		}
+		return Manifest{}, at.mark(f.problem)
+	}
+	return m, nil
+}
+
+func readVersion(v value) error {
+	var version uint64
+	switch err := count(&version)(v); {
+	case err != nil:
+		return err
+	case version == 0:
+		return v.fail("write 1, or leave it out", "is 0, but formats count from 1")
+	case version > Version:
+		return v.at.mark(problem.Invalid(ReasonTooNew, "the manifest has format version %d, and this Bailey reads up to %d", version, Version).
+			Fix("upgrade Bailey"))
+	}
+	return nil
+}
+
+func readManifest(m *Manifest) reader {
+	return object(fields{
+		"version": readVersion,
+		"goal":    readGoal(&m.Goal),
+		"grant": object(fields{
+			"filesystem": parsed(&m.Grant.Filesystem, grant.ParseFilesystem),
+			"network":    parsed(&m.Grant.Network, grant.ParseNetwork),
+			"exec":       parsed(&m.Grant.Exec, grant.ParseExec),
+		}),
+		"budget": object(fields{
+			"wall_clock_secs": optional(&m.Budget.WallClockSecs, count),
+			"max_commands":    optional(&m.Budget.MaxCommands, count),
+			"max_money_cents": optional(&m.Budget.MaxMoneyCents, count),
+			"max_api_calls":   optional(&m.Budget.MaxAPICalls, count),
+		}),
+		"isolation_floor": parsed(&m.Floor, ParseFloor),
+		"rung":            parsed(&m.Rung, ParseRung),
+		"resources": object(fields{
+			"memory": parsed(&m.Resources.Memory, ParseBytes),
+			"cpus":   parsed(&m.Resources.CPUs, ParseCPUs),
+			"pids":   parsed(&m.Resources.Pids, ParsePids),
+			"disk":   parsed(&m.Resources.Disk, ParseBytes),
+		}),
+		"recovery": object(fields{
+			"checkpoint_every_secs": optional(&m.Recovery.CheckpointEverySecs, count),
+			"max_reprovisions":      optional(&m.Recovery.MaxReprovisions, count),
+		}),
+		"egress":            list(&m.Egress, func(e *egress.Entry) reader { return parsed(e, egress.Parse) }),
+		"mounts":            list(&m.Mounts, text[Mount]),
+		"allow_no_boundary": parsed(&m.AllowNoBoundary, parseBool),
+		"actuation":         optional(&m.Actuation, readActuation),
+	}, "grant")
+}
+
+// readGoal takes plain text as short for a description.
+func readGoal(g *Goal) reader {
+	return func(v value) error {
+		if v.kind == kindText {
+			return text(&g.Description)(v.child(v.node, v.field.dot("description")))
+		}
+		return object(fields{
+			"description": text(&g.Description),
+			"done_signal": optional(&g.DoneSignal, text[string]),
+		})(v)
+	}
+}
+
+func readActuation(a *Actuation) reader {
+	return object(fields{
+		"skills": list(&a.Skills, text[Skill]),
+		"arm": object(fields{
+			"workspace_m":      readAxes(&a.Arm.WorkspaceM),
+			"max_velocity_mps": parsed(&a.Arm.MaxVelocityMPS, parseFloat),
+			"max_force_n":      parsed(&a.Arm.MaxForceN, parseFloat),
+		}, "workspace_m", "max_velocity_mps", "max_force_n"),
+		"gripper": object(fields{
+			"max_grip_force_n": parsed(&a.Gripper.MaxGripForceN, parseFloat),
+		}, "max_grip_force_n"),
+	}, "arm", "gripper")
+}
+
+func readAxes(out *[3]Range) reader {
+	return func(v value) error {
+		var axes []Range
+		err := list(&axes, func(r *Range) reader {
+			return object(fields{"min": parsed(&r.Min, parseFloat), "max": parsed(&r.Max, parseFloat)}, "min", "max")
+		})(v)
+		if err != nil {
+			return err
+		}
+		if len(axes) != len(out) {
+			return v.fail("give one range for each of x, y and z", "has %d ranges, not 3", len(axes))
+		}
+		*out = [3]Range(axes)
+		return nil
+	}
+}

@@ -1,0 +1,47 @@
+package manifest
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+)
+
+// Parse reads and validates a manifest in JSON or YAML, encoded as UTF-8 or
+// UTF-16. Its error is a *problem.Problem that gives the line and the column.
+func Parse(data []byte) (Manifest, error) {
+	text, err := decodeText(data)
+	if err != nil {
+		return Manifest{}, err
+	}
+	read := readYAML
+	if looksLikeJSON.MatchString(text) {
+		read = readJSON
+	}
+	root, err := read(text)
+	if err != nil {
+		return Manifest{}, err
+	}
+	return decode(root)
+}
+
+// looksLikeJSON picks the reader from the opening alone. Falling back to YAML
+// when JSON fails would give a slip such as a missing colon some other meaning.
+var looksLikeJSON = regexp.MustCompile(`^\s*(\[|/[/*]|\{\s*(["}/]|$))`)
+
+// UnmarshalJSON is Parse, so a manifest inside a message meets the same rules
+// as one in a file.
+func (m *Manifest) UnmarshalJSON(data []byte) error {
+	// Indentation that the enclosing document added is not the manifest's size.
+	if len(data) > MaxSize {
+		var compact bytes.Buffer
+		if json.Compact(&compact, data) == nil {
+			data = compact.Bytes()
+		}
+	}
+	parsed, err := Parse(data)
+	if err != nil {
+		return err
+	}
+	*m = parsed
+	return nil
+}
