@@ -58,7 +58,7 @@ func (c *catalog) prune(inv inventory) (unknown []string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for name, p := range c.packs {
-		if inv.objects[name] && (p == nil || inv.chunks[p.nuid] == p.chunks) {
+		if inv.objects[name] && (p == nil || inv.chunks[p.nuid] >= p.chunks) {
 			continue
 		}
 		delete(c.packs, name)
@@ -86,7 +86,7 @@ func (c *catalog) update(ctx context.Context, b *bucket, inv inventory) error {
 			if err != nil {
 				return err
 			}
-			if p := parsePack(name, info); p == nil || inv.chunks[p.nuid] == p.chunks {
+			if p := parsePack(name, info); p == nil || inv.chunks[p.nuid] >= p.chunks {
 				c.add(name, p)
 			}
 			return nil

@@ -69,7 +69,7 @@ func (c *collection) chooseCopies(ctx context.Context, live map[digest.Digest]bo
 		if copies := c.store.catalog.find(id); len(copies) == 1 {
 			needed[copies[0].pack] = append(needed[copies[0].pack], copies[0])
 		} else if len(copies) > 1 {
-			contested = append(contested, slices.SortedFunc(slices.Values(copies), byPosition))
+			contested = append(contested, slices.SortedFunc(slices.Values(copies), c.byPreference))
 		}
 	}
 	// In this order each pack is read once, and whole packs win or lose.
@@ -82,6 +82,18 @@ func (c *collection) chooseCopies(ctx context.Context, live map[digest.Digest]bo
 		}
 	}
 	return needed, nil
+}
+
+// byPreference puts last the packs of writers that are still at work, since a
+// write that fails is taken back.
+func (c *collection) byPreference(a, b *slot) int {
+	switch settled := c.first.objects[a.pack.name]; {
+	case settled == c.first.objects[b.pack.name]:
+		return byPosition(a, b)
+	case settled:
+		return -1
+	}
+	return 1
 }
 
 func byPosition(a, b *slot) int {

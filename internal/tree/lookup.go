@@ -52,6 +52,19 @@ func (f *Finder) Find(ctx context.Context, path string) (Entry, error) {
 	return at, nil
 }
 
+// List returns the entries of the directory at path, where "" is the top, or
+// nothing if that is no directory. The caller must not change them.
+func (f *Finder) List(ctx context.Context, path string) ([]Entry, error) {
+	if path == "" {
+		return f.list(ctx, f.walk.top, 0)
+	}
+	dir, err := f.Find(ctx, path)
+	if err != nil || dir.Kind != Dir {
+		return nil, err
+	}
+	return f.list(ctx, dir.Content, strings.Count(path, "/")+1)
+}
+
 func (f *Finder) list(ctx context.Context, dir Content, level int) ([]Entry, error) {
 	if level < len(f.trail) && f.trail[level].content == dir {
 		return f.trail[level].entries, nil
