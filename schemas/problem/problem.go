@@ -5,6 +5,8 @@ package problem
 import (
 	"errors"
 	"fmt"
+
+	"github.com/bailey-runtime/bailey/internal/printable"
 )
 
 // Code is the class of a problem. It decides the CLI's exit status.
@@ -71,6 +73,18 @@ func (p *Problem) Fix(format string, args ...any) *Problem {
 	fixed := *p
 	fixed.Hint = fmt.Sprintf(format, args...)
 	return &fixed
+}
+
+// Clipped returns a copy of p that is small enough for the record, whatever
+// input it quotes. It returns nil for nil.
+func (p *Problem) Clipped() *Problem {
+	if p == nil {
+		return nil
+	}
+	const limit = 2048
+	clipped := *p
+	clipped.Message, clipped.Hint = printable.Clip(p.Message, limit), printable.Clip(p.Hint, limit)
+	return &clipped
 }
 
 // From describes any error as a problem. A wrapped problem keeps its class,

@@ -1,0 +1,230 @@
+package event
+
+import (
+	"time"
+
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// Attempt counts a run's boxes from 1. Every service's event names one, and
+// the fold voids an event whose attempt is not the current one.
+type Attempt uint32
+
+// RunAdmitted is the checker's verdict that a request may run.
+type RunAdmitted struct {
+	Attempt Attempt       `json:"attempt"`
+	Request digest.Digest `json:"request_digest"`
+	// ManifestID is the id of the manifest as it was requested.
+	ManifestID digest.Digest `json:"manifest_id"`
+	// Effective is that manifest with what it omitted filled in.
+	Effective manifest.Manifest `json:"effective_manifest"`
+	Check     Check             `json:"static_check"`
+}
+
+// Check says what the checker could tell about the program itself.
+type Check string
+
+// CheckNone means that the program was not analysed: only the perimeter holds it.
+const CheckNone Check = "none"
+
+// RunRefused is the checker's or the resolver's verdict that a run may not go on.
+type RunRefused struct {
+	Attempt Attempt          `json:"attempt"`
+	Request digest.Digest    `json:"request_digest"`
+	Problem *problem.Problem `json:"problem"`
+}
+
+// RunQueued says that a run waits for a host.
+type RunQueued struct {
+	Attempt Attempt `json:"attempt"`
+	Why     string  `json:"why"`
+}
+
+// RunPlaced is the resolver's verdict: this process runs this attempt on this rung.
+type RunPlaced struct {
+	Attempt Attempt       `json:"attempt"`
+	Request digest.Digest `json:"request_digest"`
+	Holder  host.Holder   `json:"holder"`
+	Rung    manifest.Rung `json:"rung"`
+}
+
+// BoxLost says that a box's perimeter has not been heard of for a full lease.
+type BoxLost struct {
+	Box
+	Problem *problem.Problem `json:"problem"`
+}
+
+// RunReprovisioning ends an attempt whose box died, and opens the next one.
+type RunReprovisioning struct {
+	// Attempt is the one that ended.
+	Attempt Attempt `json:"attempt"`
+	// Files is the checkpoint that the next box starts with.
+	Files Files `json:"files"`
+}
+
+// Outcome is how a run ended.
+type Outcome string
+
+// The outcomes.
+const (
+	GoalMet                 Outcome = "GoalMet"
+	Failed                  Outcome = "Failed"
+	BudgetExhausted         Outcome = "BudgetExhausted"
+	Stopped                 Outcome = "Stopped"
+	MaxReprovisionsExceeded Outcome = "MaxReprovisionsExceeded"
+)
+
+// RunEnded is every run's last event.
+type RunEnded struct {
+	Attempt Attempt `json:"attempt"`
+	Outcome Outcome `json:"outcome"`
+	// ExitCode is the program's own status, if it gave one.
+	ExitCode *int `json:"exit_code,omitempty"`
+	// Refused is true if the run failed because a gate refused it.
+	Refused bool `json:"refused,omitzero"`
+	// Problem explains what the outcome and the status do not.
+	Problem *problem.Problem `json:"problem,omitempty"`
+}
+
+// Box names the box that an event is about.
+type Box struct {
+	Attempt Attempt     `json:"attempt"`
+	Holder  host.Holder `json:"holder"`
+}
+
+// Step places an event among those of one box, so that none counts twice.
+type Step struct {
+	Box
+	// Number rises with each event, from 1.
+	Number uint64 `json:"step"`
+}
+
+// BoxStarting announces a box. It starts only once this is in the chain.
+type BoxStarting struct {
+	Box
+	Request          digest.Digest `json:"request_digest"`
+	Rung             manifest.Rung `json:"rung"`
+	SecurityBoundary bool          `json:"security_boundary"`
+	Limits           host.Limits   `json:"limits"`
+	Files            Files         `json:"files"`
+}
+
+// Effect is something that the perimeter does on a run's behalf.
+type Effect struct {
+	Kind EffectKind `json:"kind"`
+	// Target is what it is done to.
+	Target string `json:"target,omitempty"`
+}
+
+// EffectKind tells effects apart.
+type EffectKind string
+
+// The kinds of effect.
+const (
+	// EffectStart is starting a box. To deny it is to refuse the run.
+	EffectStart EffectKind = "start"
+	// EffectCheckpoint is saving a box's files.
+	EffectCheckpoint EffectKind = "checkpoint"
+)
+
+// EffectAllowed announces an effect. It happens only once this is in the chain.
+type EffectAllowed struct {
+	Step
+	Effect Effect `json:"effect"`
+}
+
+// EffectDenied records an effect that did not happen.
+type EffectDenied struct {
+	Step
+	Effect  Effect           `json:"effect"`
+	Problem *problem.Problem `json:"problem"`
+}
+
+// Usage is an amount of each counted budget.
+type Usage struct {
+	Commands uint64 `json:"commands"`
+	APICalls uint64 `json:"api_calls"`
+	// MoneyMillionths is in millionths of the currency's unit.
+	MoneyMillionths uint64 `json:"money_millionths"`
+}
+
+// BudgetCharged adds to what a run has used. Use outlives a box.
+type BudgetCharged struct {
+	Step
+	Cost Usage `json:"cost"`
+}
+
+// CheckpointSaved says that these files are durable, whole.
+type CheckpointSaved struct {
+	Step
+	Files   Files   `json:"files"`
+	Trigger Trigger `json:"trigger"`
+}
+
+// Trigger is why a checkpoint was taken.
+type Trigger string
+
+// The triggers.
+const (
+	TriggerProgram Trigger = "program"
+	TriggerTimer   Trigger = "timer"
+	TriggerEnd     Trigger = "end"
+)
+
+// Cause is what ended a program.
+type Cause string
+
+// The causes.
+const (
+	CauseExited      Cause = "exited"
+	CauseNotStarted  Cause = "not_started"
+	CauseOutOfMemory Cause = "out_of_memory"
+	CauseOutOfDisk   Cause = "out_of_disk"
+	CauseBudget      Cause = "budget"
+	CauseStopped     Cause = "stopped"
+)
+
+// BoxExited says that the program is over. It is not started again.
+type BoxExited struct {
+	Box
+	Cause Cause `json:"cause"`
+	// ExitCode is the program's own status. It has none if Bailey killed it.
+	ExitCode *int             `json:"exit_code,omitempty"`
+	Problem  *problem.Problem `json:"problem,omitempty"`
+	// Unsaved says why the last checkpoint could not be taken.
+	Unsaved *problem.Problem `json:"unsaved,omitempty"`
+	// DoneSignal is true if the goal's done_signal appeared on stdout.
+	DoneSignal bool   `json:"done_signal_seen,omitzero"`
+	Output     Output `json:"output"`
+}
+
+// BoxDied says that a box is gone and its program gave no status.
+type BoxDied struct {
+	Box
+	Problem *problem.Problem `json:"problem"`
+	// Output is omitted if the perimeter died with the box.
+	Output Output `json:"output,omitzero"`
+}
+
+// Output commits the chain to all that one box printed.
+type Output struct {
+	Stdout Printed `json:"stdout"`
+	Stderr Printed `json:"stderr"`
+}
+
+// Printed is the size and hash of one of a box's output streams.
+type Printed struct {
+	Bytes  uint64        `json:"bytes"`
+	SHA256 digest.Digest `json:"sha256"`
+}
+
+// MessageIgnored records a message that has no place in any chain.
+type MessageIgnored struct {
+	Stream  string    `json:"stream"`
+	Time    time.Time `json:"time"`
+	Message Stored    `json:"message"`
+	Reason  string    `json:"reason"`
+}

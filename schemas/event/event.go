@@ -1,0 +1,110 @@
+// Package event is what travels on the bus: subjects, and structured-mode
+// CloudEvents with their payloads. Each type has a JSON Schema in package schemas.
+package event
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	cloudevents "github.com/cloudevents/sdk-go/v2/event"
+
+	"github.com/bailey-runtime/bailey/schemas/trust"
+)
+
+// ContentType is the Content-Type header of every event on the bus.
+const ContentType = "application/cloudevents+json"
+
+// MaxSize is the most that the stream of runs takes in one message.
+const MaxSize = 448 << 10
+
+// Event is a decoded CloudEvent.
+type Event struct {
+	ID string
+	// Writer is the service that wrote the event, or "" for a client.
+	Writer trust.Service
+	// Time is the writer's own. A client's event may have none.
+	Time time.Time
+	Data Data
+	// Raw is the payload as it was written.
+	Raw json.RawMessage
+}
+
+// Malformed stands for a run.requested event whose payload cannot be read. It
+// still opens a run, so that the refusal reaches whoever sent it.
+type Malformed struct{ Err error }
+
+func (Malformed) kind() Kind { return RunRequested{}.kind() }
+
+// Encode writes data as a CloudEvent about a run.
+func Encode(key Key, writer trust.Service, now time.Time, data Data) ([]byte, error) {
+	payload, err := Marshal(data)
+	if err != nil {
+		return nil, fmt.Errorf("encoding %s: %w", TypeOf(data), err)
+	}
+	ce := cloudevents.New()
+	ce.SetID(newID())
+	if _, request := data.(RunRequested); request {
+		ce.SetID(string(key.Run))
+	}
+	ce.SetSource("/bailey/client")
+	if writer != "" {
+		ce.SetSource("/bailey/" + string(writer))
+	}
+	ce.SetType(string(TypeOf(data)))
+	ce.SetTime(now.UTC())
+	if key != (Key{}) {
+		ce.SetSubject(key.String())
+	}
+	ce.SetDataContentType(cloudevents.ApplicationJSON)
+	ce.DataEncoded = payload
+	return ce.MarshalJSON()
+}
+
+// Marshal writes a payload on one line, leaving < > and & as they are.
+func Marshal(data Data) ([]byte, error) {
+	var out bytes.Buffer
+	encoder := json.NewEncoder(&out)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(data)
+	return bytes.TrimSuffix(out.Bytes(), []byte("\n")), err
+}
+
+// Decode reads an event that this writer, or a client if there is none, wrote
+// about a run. It does not check who really wrote it.
+func Decode(key Key, writer trust.Service, body []byte) (Event, error) {
+	if !utf8.Valid(body) || !json.Valid(body) {
+		return Event{}, errors.New("it is not a structured-mode CloudEvent: it is not JSON in UTF-8")
+	}
+	if writer == "" && tooDeep(body) {
+		return Event{}, fmt.Errorf("it is nested more than %d deep", maxDepth)
+	}
+	var ce cloudevents.Event
+	if err := ce.UnmarshalJSON(body); err != nil {
+		return Event{}, fmt.Errorf("it is not a CloudEvent: %w", err)
+	}
+	if err := ce.Validate(); err != nil {
+		return Event{}, fmt.Errorf("it is not a valid CloudEvent: %w", err)
+	}
+	at := slices.IndexFunc(kinds, func(k Kind) bool { return k.Type == Type(ce.Type()) })
+	if at < 0 || !kinds[at].writtenBy(writer) {
+		return Event{}, fmt.Errorf("the type %.80q does not belong on this subject", ce.Type())
+	}
+	e := Event{ID: ce.ID(), Writer: writer, Time: ce.Time(), Raw: ce.Data()}
+	if e.Raw == nil {
+		e.Raw = json.RawMessage("{}")
+	}
+	if _, request := kinds[at].Zero.(RunRequested); request {
+		e.Data = decodeRequest(key, e, body)
+		return e, nil
+	}
+	var err error
+	if e.Data, err = kinds[at].decode(e.Raw); err != nil {
+		return Event{}, fmt.Errorf("its data is not that of %s: %w", ce.Type(), err)
+	}
+	return e, nil
+}
