@@ -1,0 +1,111 @@
+package bus
+
+import (
+	"errors"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/trust"
+)
+
+// Message is a message as a stream holds it. Anyone may have written it.
+type Message struct {
+	Subject string
+	Seq     uint64
+	Time    time.Time
+	Header  nats.Header
+	Data    []byte
+}
+
+// Signature is what the message claims to be signed with.
+func (m Message) Signature() trust.Signature { return trust.Signature(m.Header.Get(trust.Header)) }
+
+// Stored identifies the message for the record.
+func (m Message) Stored() event.Stored {
+	return event.Stored{Subject: printable.Clip(m.Subject, 256), Sequence: m.Seq, Bytes: len(m.Data), SHA256: digest.Of(m.Data)}
+}
+
+// SignedBy checks that the service signed the message for its subject.
+func (m Message) SignedBy(keys trust.Keyring, service trust.Service) error {
+	return keys.Verify(service, m.Signature(), m.Subject, m.Data)
+}
+
+// Open authenticates and decodes an event about a run. The key is set, even
+// with an error, if the subject names a run.
+func (m Message) Open(keys trust.Keyring) (event.Key, event.Event, error) {
+	key, writer, err := event.ParseSubject(m.Subject)
+	if err != nil {
+		return key, event.Event{}, err
+	}
+	if writer != "" {
+		if err := m.SignedBy(keys, writer); err != nil {
+			return key, event.Event{}, err
+		}
+	}
+	e, err := event.Decode(key, writer, m.Data)
+	return key, e, err
+}
+
+// Signed makes a message that says who wrote it.
+func Signed(signer trust.Signer, subject string, body []byte) *nats.Msg {
+	msg := nats.NewMsg(subject)
+	msg.Data = body
+	msg.Header.Set(trust.Header, string(signer.Sign(subject, body)))
+	return msg
+}
+
+// SignedEvent makes the message for one of a service's events.
+func SignedEvent(signer trust.Signer, subject string, key event.Key, data event.Data) (*nats.Msg, error) {
+	body, err := event.Encode(key, signer.Service(), time.Now(), data)
+	if err != nil {
+		return nil, err
+	}
+	msg := Signed(signer, subject, body)
+	msg.Header.Set("Content-Type", event.ContentType)
+	return msg, nil
+}
+
+// ChunkMessage makes the message for a chunk of input or output.
+func ChunkMessage(subject string, chunk event.Chunk) *nats.Msg {
+	msg := nats.NewMsg(subject)
+	msg.Data = chunk.Data
+	msg.Header.Set(event.StreamHeader, string(chunk.Stream))
+	msg.Header.Set(event.AttemptHeader, strconv.FormatUint(uint64(chunk.Attempt), 10))
+	msg.Header.Set(event.OffsetHeader, strconv.FormatUint(chunk.Offset, 10))
+	return msg
+}
+
+func (m Message) chunk() (event.Chunk, error) {
+	attempt, attemptErr := strconv.ParseUint(m.Header.Get(event.AttemptHeader), 10, 32)
+	offset, offsetErr := strconv.ParseUint(m.Header.Get(event.OffsetHeader), 10, 64)
+	if attemptErr != nil || offsetErr != nil {
+		return event.Chunk{}, fmt.Errorf("its %s and %s headers are not both numbers", event.AttemptHeader, event.OffsetHeader)
+	}
+	return event.Chunk{
+		Attempt: event.Attempt(attempt), Stream: event.Stream(m.Header.Get(event.StreamHeader)), Offset: offset, Data: m.Data,
+	}, nil
+}
+
+// Input reads a chunk of stdin.
+func (m Message) Input() (event.Chunk, error) {
+	chunk, err := m.chunk()
+	if err == nil && chunk.Stream != event.StreamStdin {
+		err = errors.New("its " + event.StreamHeader + " header is not stdin")
+	}
+	return chunk, err
+}
+
+// Output authenticates and reads a chunk of stdout or stderr.
+func (m Message) Output(keys trust.Keyring) (event.Chunk, error) {
+	chunk, err := m.chunk()
+	if err != nil {
+		return chunk, err
+	}
+	return chunk, keys.Verify(trust.Perimeter, m.Signature(), chunk.Context(m.Subject), chunk.Data)
+}

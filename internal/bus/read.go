@@ -1,0 +1,178 @@
+package bus
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+)
+
+// ErrStop, returned by a reader's function, ends the reading with no error.
+var ErrStop = errors.New("stop reading")
+
+// Query selects messages of one stream.
+type Query struct {
+	Stream string
+	// Subjects are filters. None means every subject.
+	Subjects []string
+	// After skips the messages up to and including this sequence.
+	After uint64
+	// LastOnly starts with the last message of each subject.
+	LastOnly    bool
+	HeadersOnly bool
+}
+
+// Scan calls each, in order, for the messages that are stored now.
+func (b *Bus) Scan(ctx context.Context, q Query, each func(Message) error) error {
+	r := reader{bus: b, query: q, each: each}
+	if err := r.read(ctx); err != nil {
+		return fmt.Errorf("reading %s: %w", q.Stream, err)
+	}
+	return r.result()
+}
+
+// Follow calls each, in order and once, for stored and future messages. It
+// outlasts outages, and returns when each fails or ctx ends.
+func (b *Bus) Follow(ctx context.Context, q Query, each func(Message) error) error {
+	r := reader{bus: b, query: q, each: each, follow: true}
+	if err := Retry(ctx, func() error { return r.read(ctx) }); err != nil {
+		return err
+	}
+	return r.result()
+}
+
+type reader struct {
+	bus    *Bus
+	query  Query
+	follow bool
+	each   func(Message) error
+	// stopped is what each returned, kept apart from the bus's own errors.
+	stopped error
+}
+
+func (r *reader) result() error {
+	if errors.Is(r.stopped, ErrStop) {
+		return nil
+	}
+	return r.stopped
+}
+
+func (r *reader) read(ctx context.Context) error {
+	config := jetstream.OrderedConsumerConfig{
+		FilterSubjects: r.query.Subjects, HeadersOnly: r.query.HeadersOnly,
+		InactiveThreshold: 30 * time.Second, MaxResetAttempts: 1,
+		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.query.After + 1,
+	}
+	if r.query.LastOnly && r.query.After == 0 {
+		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverLastPerSubjectPolicy, 0
+	}
+	consumer, err := r.bus.JS.OrderedConsumer(ctx, r.query.Stream, config)
+	if err != nil {
+		return err
+	}
+	defer r.release(consumer)
+	left := consumer.CachedInfo().NumPending
+	if !r.follow && left == 0 {
+		return nil
+	}
+	// A bound in bytes keeps memory flat behind a slow reader.
+	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(256, 4<<20), jetstream.PullExpiry(10*time.Second))
+	if err != nil {
+		return err
+	}
+	defer messages.Stop()
+	for ctx.Err() == nil {
+		m, pending, err := r.next(ctx, messages)
+		if err != nil {
+			return err
+		}
+		r.query.After = m.Seq
+		if r.stopped = r.each(m); r.stopped != nil {
+			return nil
+		}
+		if left--; !r.follow && (left == 0 || pending == 0) {
+			return nil
+		}
+	}
+	return context.Cause(ctx)
+}
+
+func (r *reader) next(ctx context.Context, messages jetstream.MessagesContext) (m Message, pending uint64, err error) {
+	if !r.follow {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, 2*callTimeout)
+		defer cancel()
+	}
+	msg, err := messages.Next(jetstream.NextContext(ctx))
+	if err != nil {
+		return m, 0, err
+	}
+	meta, err := msg.Metadata()
+	if err != nil {
+		return m, 0, err
+	}
+	m = Message{Subject: msg.Subject(), Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Header: msg.Headers(), Data: msg.Data()}
+	return m, meta.NumPending, nil
+}
+
+// release deletes the consumer without waiting. If that is lost, the server
+// deletes it when it has been idle.
+func (r *reader) release(consumer jetstream.Consumer) {
+	if info := consumer.CachedInfo(); info != nil {
+		conn := r.bus.Conn
+		_ = conn.PublishRequest("$JS.API.CONSUMER.DELETE."+r.query.Stream+"."+info.Name, conn.NewRespInbox(), nil)
+	}
+}
+
+// First returns the subject's first message. Its Seq is zero if there is none.
+func (b *Bus) First(ctx context.Context, stream, subject string) (Message, error) {
+	return b.get(ctx, stream, getRequest{Seq: 1, Next: subject})
+}
+
+// Last returns the subject's last message. Its Seq is zero if there is none.
+func (b *Bus) Last(ctx context.Context, stream, subject string) (Message, error) {
+	return b.get(ctx, stream, getRequest{Last: subject})
+}
+
+type getRequest struct {
+	Seq  uint64 `json:"seq,omitempty"`
+	Next string `json:"next_by_subj,omitempty"`
+	Last string `json:"last_by_subj,omitempty"`
+}
+
+// get asks the stream's leader. The library's own call may read a stale
+// replica, and fails for ever on a stored message whose headers are malformed.
+func (b *Bus) get(ctx context.Context, stream string, request getRequest) (Message, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	body, err := json.Marshal(request)
+	if err != nil {
+		return Message{}, err
+	}
+	reply, err := b.Conn.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+stream, body)
+	if err != nil {
+		return Message{}, fmt.Errorf("reading %s: %w", stream, err)
+	}
+	var response struct {
+		Error   *jetstream.APIError
+		Message struct {
+			Subject    string
+			Seq        uint64
+			Hdrs, Data []byte
+			Time       time.Time
+		}
+	}
+	switch err := json.Unmarshal(reply.Data, &response); {
+	case err != nil:
+		return Message{}, fmt.Errorf("reading %s: %w", stream, err)
+	case response.Error != nil && response.Error.ErrorCode != jetstream.JSErrCodeMessageNotFound:
+		return Message{}, fmt.Errorf("reading %s: %w", stream, response.Error)
+	}
+	found := response.Message
+	header, _ := nats.DecodeHeadersMsg(found.Hdrs) // malformed headers count as none
+	return Message{Subject: found.Subject, Seq: found.Seq, Time: found.Time.UTC(), Header: header, Data: found.Data}, nil
+}

@@ -1,0 +1,214 @@
+package service
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/schemas/event"
+)
+
+const (
+	pause = 100 * time.Millisecond
+	// cursorEvery bounds how many messages a restart reads again.
+	cursorEvery = 512
+)
+
+// Loop runs one service.
+type Loop struct {
+	// Decide and Record are the service. Either may be nil.
+	Decide Decider
+	Record Recorder
+
+	env   Env
+	table table
+	poke  chan struct{}
+	syncs chan syncRequest
+
+	applied, saved uint64
+	// horizon is the sequence that must be folded before the next decision.
+	horizon uint64
+	waiting []chan struct{}
+}
+
+type syncRequest struct {
+	seq  uint64
+	done chan struct{}
+}
+
+// NewLoop returns a loop that is not yet running.
+func NewLoop(env Env) *Loop {
+	return &Loop{
+		env: env, table: table{env: env, byKey: map[event.Key]*tracked{}},
+		poke: make(chan struct{}, 1), syncs: make(chan syncRequest),
+	}
+}
+
+// Poke asks for a decision, because something beside the runs has changed.
+// It is safe to call from any goroutine.
+func (l *Loop) Poke() {
+	select {
+	case l.poke <- struct{}{}:
+	default:
+	}
+}
+
+// Sync returns once the service has decided on all that is in the stream now.
+// It is safe to call from any goroutine but the Decider's.
+func (l *Loop) Sync(ctx context.Context) error {
+	end, err := l.end(ctx)
+	if err != nil {
+		return err
+	}
+	request := syncRequest{seq: end, done: make(chan struct{})}
+	select {
+	case l.syncs <- request:
+	case <-ctx.Done():
+	}
+	select {
+	case <-request.done:
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (l *Loop) end(ctx context.Context) (seq uint64, err error) {
+	err = bus.Retry(ctx, func() error {
+		state, err := l.env.Bus.State(ctx, event.RunsStream, "")
+		seq = state.LastSeq
+		return err
+	})
+	return seq, err
+}
+
+// Run serves until ctx ends, and then returns nil.
+func (l *Loop) Run(ctx context.Context) error {
+	err := l.run(ctx)
+	if ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func (l *Loop) run(ctx context.Context) (err error) {
+	if l.horizon, err = l.end(ctx); err != nil {
+		return err
+	}
+	if err := l.restore(ctx, l.horizon); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	messages := l.follow(ctx, cancel)
+	wake := time.NewTimer(0)
+	defer wake.Stop()
+	for {
+		select {
+		case m := <-messages:
+			if err := l.handle(ctx, m); err != nil {
+				return err
+			}
+		case request := <-l.syncs:
+			l.horizon, l.waiting = max(l.horizon, request.seq), append(l.waiting, request.done)
+		case <-l.poke:
+		case <-wake.C:
+		case <-ctx.Done():
+			last, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+			l.saveCursor(last)
+			cancel()
+			return context.Cause(ctx)
+		}
+		if l.applied < l.horizon {
+			continue
+		}
+		if at := l.decide(ctx); !at.IsZero() {
+			// Timers stand still while a laptop sleeps; deadlines do not.
+			wake.Reset(min(time.Until(at), 5*time.Second))
+		}
+		l.env.Settled(len(l.table.open))
+		for _, done := range l.waiting {
+			close(done)
+		}
+		l.waiting = nil
+	}
+}
+
+func (l *Loop) follow(ctx context.Context, fail context.CancelCauseFunc) <-chan bus.Message {
+	messages := make(chan bus.Message)
+	query := bus.Query{Stream: event.RunsStream, After: l.applied}
+	go func() {
+		fail(l.env.Bus.Follow(ctx, query, func(m bus.Message) error {
+			select {
+			case messages <- m:
+				return nil
+			case <-ctx.Done():
+				return context.Cause(ctx)
+			}
+		}))
+	}()
+	return messages
+}
+
+func (l *Loop) handle(ctx context.Context, m bus.Message) error {
+	folded, err := l.table.fold(ctx, m)
+	if err == nil && l.Record != nil {
+		err = l.Record(ctx, folded)
+	}
+	if err != nil {
+		return err
+	}
+	if l.applied = m.Seq; l.applied-l.saved >= cursorEvery {
+		l.saveCursor(ctx)
+	}
+	return nil
+}
+
+// decide publishes the service's plan, and returns when to ask it again.
+func (l *Loop) decide(ctx context.Context) time.Time {
+	if l.Decide == nil {
+		return time.Time{}
+	}
+	now := time.Now()
+	plan := l.Decide(l.table.open, now)
+	for _, decision := range plan.Decisions {
+		tr := l.table.byKey[decision.Key]
+		if now.Before(tr.hold) {
+			plan.WakeBy(tr.hold)
+			continue
+		}
+		if err := l.publish(ctx, tr, decision.Data); err != nil {
+			l.env.Log.Warn().Err(err).Stringer("run", decision.Key).Msg("could not publish a decision; deciding again")
+			tr.hold = time.Now().Add(pause)
+			plan.WakeBy(tr.hold)
+			// The write may have landed, so read all there is before deciding.
+			end, _ := l.end(ctx)
+			l.horizon = max(l.horizon, end)
+		}
+	}
+	return plan.Wake
+}
+
+func (l *Loop) publish(ctx context.Context, tr *tracked, data event.Data) error {
+	key := tr.run.Key
+	msg, err := bus.SignedEvent(l.env.Signer, key.EventSubject(l.env.Signer.Service()), key, data)
+	if err != nil {
+		return err
+	}
+	seq, err := l.env.Bus.PublishAfter(ctx, msg, tr.own)
+	if errors.Is(err, bus.ErrConflict) {
+		// A replica decided first, or junk is in the way: fold it and decide again.
+		last, err := l.env.Bus.Last(ctx, event.RunsStream, msg.Subject)
+		if err == nil {
+			tr.own, l.horizon = last.Seq, max(l.horizon, last.Seq)
+			l.Poke()
+		}
+		return err
+	}
+	if err == nil {
+		l.horizon = seq
+		l.env.Log.Info().Stringer("run", key).Str("type", string(event.TypeOf(data))).Msg("decided")
+	}
+	return err
+}

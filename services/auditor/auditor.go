@@ -1,0 +1,56 @@
+// Package auditor chains every message of a run, with the fold's verdict on
+// it, and seals the chain when the run ends. Its entries are the receipts
+// without which a perimeter does nothing.
+package auditor
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/service"
+	"github.com/bailey-runtime/bailey/schemas/event"
+)
+
+type auditor struct {
+	env service.Env
+	// books holds the chains of open runs.
+	books map[event.Key]*book
+	// ignored counts the messages of the stream of runs that got no entry.
+	ignored uint64
+}
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, env service.Env) error {
+	if err := announce(ctx, env); err != nil {
+		return err
+	}
+	if err := patrol(ctx, env); err != nil {
+		return err
+	}
+	a := &auditor{env: env, books: map[event.Key]*book{}}
+	loop := service.NewLoop(env)
+	loop.Record = a.record
+	return loop.Run(ctx)
+}
+
+func (a *auditor) record(ctx context.Context, f service.Folded) error {
+	if !f.InChain {
+		a.ignored++
+		a.env.Log.Warn().Str("subject", f.Message.Stored().Subject).Uint64("seq", f.Message.Seq).
+			Uint64("ignored_total", a.ignored).Msg("set a message aside")
+		return a.env.Bus.SetAside(ctx, a.env.Signer, event.RunsStream, f.Message, f.Reason)
+	}
+	b := a.books[f.Key]
+	if b == nil {
+		b = newBook(a.env, f.Key)
+		a.books[f.Key] = b
+	}
+	if err := bus.Retry(ctx, func() error { return b.record(ctx, f) }); err != nil {
+		return fmt.Errorf("chaining message %d: %w", f.Message.Seq, err)
+	}
+	if b.head.Signer != nil && f.Message.Seq >= b.head.StreamSeq {
+		delete(a.books, f.Key)
+	}
+	return nil
+}

@@ -1,0 +1,65 @@
+package auditor
+
+import (
+	"context"
+	"encoding/json"
+
+	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/service"
+	"github.com/bailey-runtime/bailey/schemas/event"
+)
+
+// patrol records what does not belong in the other streams, from now until
+// ctx ends. Safety does not rest on it: every reader checks for itself.
+func patrol(ctx context.Context, env service.Env) error {
+	for stream, check := range map[string]func(bus.Message) error{
+		event.AuditStream: func(m bus.Message) error {
+			_, _, err := m.Open(env.Keys)
+			return err
+		},
+		event.OutputStream: func(m bus.Message) error {
+			_, err := m.Output(env.Keys)
+			return err
+		},
+		event.InputStream: func(m bus.Message) error {
+			_, err := m.Input()
+			return err
+		},
+	} {
+		query := bus.Query{Stream: stream}
+		err := bus.Retry(ctx, func() error {
+			state, err := env.Bus.State(ctx, stream, "")
+			query.After = state.LastSeq
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		go func() {
+			err := env.Bus.Follow(ctx, query, func(m bus.Message) error {
+				if err := check(m); err != nil {
+					return env.Bus.SetAside(ctx, env.Signer, stream, m, err.Error())
+				}
+				return nil
+			})
+			if ctx.Err() == nil {
+				env.Log.Error().Err(err).Str("stream", stream).Msg("stopped watching for foreign messages")
+			}
+		}()
+	}
+	return nil
+}
+
+// announce publishes the keyring, so that a client with no keys of its own
+// can still tell the services' messages from junk. That proves no authorship:
+// only a key that the client got elsewhere does.
+func announce(ctx context.Context, env service.Env) error {
+	body, err := json.Marshal(env.Keys)
+	if err != nil {
+		return err
+	}
+	return bus.Retry(ctx, func() error {
+		_, err := env.Bus.Publish(ctx, bus.Signed(env.Signer, bus.State.Subject(bus.KeyringKey), body))
+		return err
+	})
+}

@@ -1,0 +1,91 @@
+// Package resolver matches each admitted run to a live host. It queues a run
+// whose hosts are busy, and refuses one that no host can run as declared.
+package resolver
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/bailey-runtime/bailey/internal/lease"
+	"github.com/bailey-runtime/bailey/internal/service"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// Run serves until ctx ends.
+func Run(ctx context.Context, env service.Env) error {
+	loop := service.NewLoop(env)
+	hosts, err := lease.Observe(ctx, env.Bus, env.Keys, lease.DefaultPeriod, loop.Poke)
+	if err != nil {
+		return err
+	}
+	loop.Decide = func(open []*fold.Run, _ time.Time) service.Plan { return decide(open, hosts.Live()) }
+	return loop.Run(ctx)
+}
+
+// site is a live host during one round of decisions.
+type site struct {
+	lease host.Lease
+	load  host.Load
+	// awaited means that an older run waits for room here. Younger ones must
+	// not take it, or a large run would never start.
+	awaited bool
+}
+
+func decide(open []*fold.Run, leases []host.Lease) (plan service.Plan) {
+	sites := make([]*site, len(leases))
+	for i, lease := range leases {
+		sites[i] = &site{lease: lease}
+		for _, run := range open {
+			if run.Held() && run.Placement.Holder == lease.Holder {
+				sites[i].load = sites[i].load.With(run.Manifest().Resources)
+			}
+		}
+	}
+	for _, run := range open {
+		if (run.Phase == fold.Admitted || run.Phase == fold.Queued) && run.Stop == nil {
+			plan.Add(run.Key, place(run, sites))
+		}
+	}
+	return plan
+}
+
+// place decides one run, and takes the room that it needs out of sites.
+func place(run *fold.Run, sites []*site) event.Data {
+	m := run.Manifest()
+	slices.SortStableFunc(sites, func(a, b *site) int { return cmp.Compare(a.load.Boxes, b.load.Boxes) })
+	var (
+		gap  *problem.Problem
+		busy []*site
+	)
+	for _, s := range sites {
+		if slices.Contains(run.Gone, s.lease.Holder) {
+			continue
+		}
+		rung, missing := s.lease.Offer.Match(m)
+		load := s.load.With(m.Resources)
+		switch {
+		case missing != nil:
+			gap = cmp.Or(gap, missing)
+		case s.awaited || !s.lease.Offer.Capacity.Holds(load):
+			busy = append(busy, s)
+		default:
+			s.load = load
+			return event.RunPlaced{Attempt: run.Attempt, Request: run.RequestDigest, Holder: s.lease.Holder, Rung: rung.Rung}
+		}
+	}
+	why := "no host is alive"
+	if busy != nil {
+		busy[0].awaited, why = true, "every host that can run it is at capacity"
+	} else if gap != nil {
+		return event.RunRefused{Attempt: run.Attempt, Request: run.RequestDigest, Problem: gap.Clipped()}
+	}
+	if run.Phase == fold.Queued {
+		return nil
+	}
+	return event.RunQueued{Attempt: run.Attempt, Why: why}
+}
