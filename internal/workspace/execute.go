@@ -22,13 +22,15 @@ import (
 type phase int
 
 const (
-	objects phase = iota
-	packIndexes
-	packedRefs // before a loose ref goes, or an older packed value would show
-	removals
+	removals phase = iota
 	directories
 	files
 	modes
+	gitFolders
+	objects
+	packIndexes
+	packedRefs // before a loose ref goes, or an older packed value would show
+	gitRemovals
 	gitState
 	gitRefs
 	gitHead
@@ -104,10 +106,10 @@ func (s step) run(ctx context.Context, src tree.Source, parent int, name string)
 	case s.phase == modes:
 		return s.chmod(parent, name)
 	case s.want.Kind == tree.Dir:
-		if err := unix.Mkdirat(parent, name, uint32(s.want.Mode)); !errors.Is(err, unix.EEXIST) {
+		if found, err := lstatAt(parent, name); err != nil || found.kind == tree.Dir {
 			return err
 		}
-		return nil // made for an object; if it is a link, the next step fails
+		return unix.Mkdirat(parent, name, uint32(s.want.Mode))
 	case s.want.Kind == tree.Absent:
 		return s.remove(parent, name)
 	}

@@ -6,7 +6,6 @@ import (
 	"path"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/workspace/internal/gitfile"
@@ -193,6 +192,3 @@ func (p *planner) add(ctx context.Context, s step) (err error) {
 	p.steps = append(p.steps, s)
 	return nil
 }
-
-// under reports whether a slash-separated name is below dir.
-func under(name, dir string) bool { return strings.HasPrefix(name, dir+"/") }

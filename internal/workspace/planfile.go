@@ -103,7 +103,7 @@ func (p *planner) planFile(ctx context.Context, path string) error {
 	if result == keep {
 		return p.planMode(ctx, v)
 	}
-	if !v.uploaded() {
+	if v.bases[0].Kind == tree.Absent && (result == clash || v.ours.Kind == tree.Absent) {
 		if at, err := p.leftOutAt(ctx, path); err != nil || at != "" {
 			p.skip(at, "yours was left out of the upload, and stays as it is")
 			return err

@@ -114,7 +114,7 @@ func (r *repoPlanner) planWhole(ctx context.Context, v versions) error {
 		return nil
 	default:
 		if v.theirs.Kind != tree.File {
-			return r.add(ctx, step{phase: removals, path: v.path})
+			return r.add(ctx, step{phase: gitRemovals, path: v.path})
 		}
 		return r.write(ctx, gitState, v.path, v.theirs.Content, nil)
 	}
@@ -141,21 +141,20 @@ func (r *repoPlanner) write(ctx context.Context, when phase, file string, conten
 func (r *repoPlanner) planLog(ctx context.Context, v versions, ref string) error {
 	switch {
 	case r.refs[ref] == "" && v.theirs.Kind != tree.File && v.ours.Kind == tree.File:
-		return r.add(ctx, step{phase: removals, path: v.path})
+		return r.add(ctx, step{phase: gitRemovals, path: v.path})
 	case r.refs[ref] == "" || v.theirs.Kind != tree.File:
 		return nil
 	case ref == "refs/stash" && v.outcome() == take:
 		return r.planWhole(ctx, v)
 	}
-	var logs [3][]byte
+	if max(v.ours.Size, v.theirs.Size) > maxGitText || v.ours.Kind == tree.Link {
+		r.skip(v.path, "it is not a reflog of at most 64 MiB")
+		return nil
+	}
+	var logs [3][]byte // empty where the name was a directory, of other logs
 	for i, side := range []view{r.bases[0], r.disk, r.result} {
 		var err error
-		if logs[i], err = side.read(ctx, v.path, maxGitText); errors.Is(err, errNotPlain) {
-			if kind := []tree.Kind{v.bases[0].Kind, v.ours.Kind, v.theirs.Kind}[i]; kind != tree.Dir {
-				r.skip(v.path, "it is not a reflog of at most 64 MiB")
-				return nil
-			}
-		} else if err != nil {
+		if logs[i], err = side.read(ctx, v.path, maxGitText); err != nil && !errors.Is(err, errNotPlain) {
 			return err
 		}
 	}
@@ -203,7 +202,7 @@ func (r *repoPlanner) planObjects(ctx context.Context) error {
 	for _, name := range []string{"objects", "refs"} {
 		s, err := r.stat(join(r.repo, name))
 		if err == nil && s.kind == tree.Absent {
-			err = r.add(ctx, step{phase: directories, path: join(r.repo, name), want: tree.Entry{Kind: tree.Dir, Mode: 0o755}})
+			err = r.add(ctx, step{phase: gitFolders, path: join(r.repo, name), want: tree.Entry{Kind: tree.Dir, Mode: 0o755}})
 		}
 		if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/workspace/internal/gitfile"
@@ -86,7 +87,7 @@ func (r *repoPlanner) takesRef(v refVersions, name string) bool {
 		r.skip(file, "it is not a well-formed ref")
 	case result == take:
 		return true
-	case under(name, "refs/remotes"):
+	case strings.HasPrefix(name, "refs/remotes/"):
 		r.skip(file, "you have fetched since")
 	default:
 		r.conflict(file, "you and the run both moved it")
@@ -103,7 +104,7 @@ func (r *repoPlanner) deleteRefs(ctx context.Context, moved []string) error {
 		deleted[name] = true
 		loose, err := r.stat(join(r.repo, name))
 		if err == nil && isLeaf(loose.kind) {
-			err = r.add(ctx, step{phase: removals, path: join(r.repo, name)})
+			err = r.add(ctx, step{phase: gitRemovals, path: join(r.repo, name)})
 		}
 		if err != nil {
 			return err
@@ -139,6 +140,7 @@ func (r *repoPlanner) writeRefs(ctx context.Context, moved []string) error {
 		}
 		if nested {
 			r.conflict(join(r.repo, name), "another ref's name continues this one, or the reverse")
+			delete(r.refs, name)
 		} else if err := r.write(ctx, when, join(r.repo, name), tree.Content{}, []byte(r.refs[name]+"\n")); err != nil {
 			return err
 		}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"iter"
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/internal/tree"
@@ -60,7 +61,7 @@ func join(dir, name string) string {
 }
 
 // parents yields the directories above a path, from the top down, without "".
-func parents(path string) func(func(string) bool) {
+func parents(path string) iter.Seq[string] {
 	return func(yield func(string) bool) {
 		for i := range len(path) {
 			if path[i] == '/' && !yield(path[:i]) {
