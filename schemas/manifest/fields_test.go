@@ -1,0 +1,94 @@
+package manifest_test
+
+import (
+	"reflect"
+	"slices"
+	"testing"
+
+	"github.com/bailey-runtime/bailey/schemas/egress"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// conferNothing are the only fields that Narrow may ignore.
+var conferNothing = []string{"Goal.Description", "Goal.DoneSignal", "Recovery.CheckpointEverySecs"}
+
+// tight states every bound, low enough that each can be raised.
+const tight = `
+grant: {network: Allowlist}
+budget: {wall_clock_secs: 1, max_commands: 1, max_money_cents: 1, max_api_calls: 1}
+isolation_floor: Gvisor
+resources: {memory: 1G, cpus: 1, pids: 10, disk: 1G}
+recovery: {checkpoint_every_secs: 1, max_reprovisions: 1}
+actuation:
+  arm: {workspace_m: [{min: 0, max: 1}, {min: 0, max: 1}, {min: 0, max: 1}], max_velocity_mps: 1, max_force_n: 1}
+  gripper: {max_grip_force_n: 1}
+`
+
+// widenings each change one field of tight, and nothing else.
+var widenings = map[string]func(*manifest.Manifest){
+	"Goal.Description":                func(m *manifest.Manifest) { m.Goal.Description = "x" },
+	"Goal.DoneSignal":                 func(m *manifest.Manifest) { m.Goal.DoneSignal = new("") },
+	"Grant.Filesystem":                func(m *manifest.Manifest) { m.Grant.Filesystem++ },
+	"Grant.Network":                   func(m *manifest.Manifest) { m.Grant.Network++ },
+	"Grant.Exec":                      func(m *manifest.Manifest) { m.Grant.Exec++ },
+	"Budget.WallClockSecs":            func(m *manifest.Manifest) { *m.Budget.WallClockSecs++ },
+	"Budget.MaxCommands":              func(m *manifest.Manifest) { *m.Budget.MaxCommands++ },
+	"Budget.MaxMoneyCents":            func(m *manifest.Manifest) { *m.Budget.MaxMoneyCents++ },
+	"Budget.MaxAPICalls":              func(m *manifest.Manifest) { *m.Budget.MaxAPICalls++ },
+	"Floor":                           func(m *manifest.Manifest) { m.Floor-- },
+	"Rung":                            func(m *manifest.Manifest) { m.Rung = manifest.RungProcess },
+	"Resources.Memory":                func(m *manifest.Manifest) { m.Resources.Memory++ },
+	"Resources.CPUs":                  func(m *manifest.Manifest) { m.Resources.CPUs++ },
+	"Resources.Pids":                  func(m *manifest.Manifest) { m.Resources.Pids++ },
+	"Resources.Disk":                  func(m *manifest.Manifest) { m.Resources.Disk++ },
+	"Recovery.CheckpointEverySecs":    func(m *manifest.Manifest) { *m.Recovery.CheckpointEverySecs++ },
+	"Recovery.MaxReprovisions":        func(m *manifest.Manifest) { *m.Recovery.MaxReprovisions++ },
+	"Egress":                          func(m *manifest.Manifest) { m.Egress = []egress.Entry{egress.MustParse("a.test")} },
+	"Mounts":                          func(m *manifest.Manifest) { m.Mounts = []manifest.Mount{"/a"} },
+	"AllowNoBoundary":                 func(m *manifest.Manifest) { m.AllowNoBoundary = true },
+	"Actuation.Skills":                func(m *manifest.Manifest) { m.Actuation.Skills = []manifest.Skill{"grasp"} },
+	"Actuation.Arm.WorkspaceM.Min":    func(m *manifest.Manifest) { m.Actuation.Arm.WorkspaceM[1].Min-- },
+	"Actuation.Arm.WorkspaceM.Max":    func(m *manifest.Manifest) { m.Actuation.Arm.WorkspaceM[2].Max++ },
+	"Actuation.Arm.MaxVelocityMPS":    func(m *manifest.Manifest) { m.Actuation.Arm.MaxVelocityMPS++ },
+	"Actuation.Arm.MaxForceN":         func(m *manifest.Manifest) { m.Actuation.Arm.MaxForceN++ },
+	"Actuation.Gripper.MaxGripForceN": func(m *manifest.Manifest) { m.Actuation.Gripper.MaxGripForceN++ },
+}
+
+// leaves lists the paths of the exported fields that have none below them.
+func leaves(typ reflect.Type, prefix string) []string {
+	for slices.Contains([]reflect.Kind{reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map}, typ.Kind()) {
+		typ = typ.Elem()
+	}
+	var paths []string
+	if typ.Kind() == reflect.Struct {
+		for f := range typ.Fields() {
+			if f.IsExported() {
+				paths = append(paths, leaves(f.Type, prefix+"."+f.Name)...)
+			}
+		}
+	}
+	if len(paths) == 0 {
+		return []string{prefix[1:]}
+	}
+	return paths
+}
+
+func TestNarrowAndIDAccountForEveryField(t *testing.T) {
+	for _, name := range leaves(reflect.TypeFor[manifest.Manifest](), "") {
+		widen, known := widenings[name]
+		if !known {
+			t.Errorf("%s is new: handle it in Narrow, ID, Parse and the schema, then add it to widenings", name)
+			continue
+		}
+		parent, child := parse(t, tight), parse(t, tight)
+		widen(&child)
+		if child.ID() == parent.ID() {
+			t.Errorf("ID ignores %s", name)
+		}
+		err := manifest.Narrow(parent, child)
+		if free := slices.Contains(conferNothing, name); free && err != nil || !free && !problem.Is(err, manifest.ReasonWidens) {
+			t.Errorf("with %s changed, Narrow says: %v", name, err)
+		}
+	}
+}

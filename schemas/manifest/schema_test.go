@@ -1,0 +1,81 @@
+package manifest_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+)
+
+func compileSchema(t *testing.T) *jsonschema.Schema {
+	t.Helper()
+	schema, err := jsonschema.NewCompiler().Compile("../json/manifest.schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema
+}
+
+func meets(schema *jsonschema.Schema, data []byte) error {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(data))
+	if err != nil {
+		return err
+	}
+	return schema.Validate(document)
+}
+
+func TestPresetsMeetTheSchemaAndLoad(t *testing.T) {
+	schema := compileSchema(t)
+	for _, m := range []manifest.Manifest{manifest.Default(), manifest.Sample(), manifest.Unrestricted()} {
+		data, err := json.Marshal(m)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := meets(schema, data); err != nil || parse(t, string(data)).ID() != m.ID() {
+			t.Errorf("%s: %v", data, err)
+		}
+	}
+}
+
+func TestSchemaAndParserAgreeAtEachLimit(t *testing.T) {
+	schema := compileSchema(t)
+	filler := func(n int) string { return strings.Repeat("a", n) }
+	items := func(n int, item string) string { return strings.Repeat(item+",", n-1) + item }
+	for _, c := range []struct{ format, within, beyond string }{
+		{`"version":%s`, fmt.Sprint(manifest.Version), fmt.Sprint(manifest.Version + 1)},
+		{`"goal":{"description":"%s"}`, filler(manifest.MaxDescriptionSize), filler(manifest.MaxDescriptionSize + 1)},
+		{`"goal":{"description":"%s"}`, `\u0001`, `\u0000`},
+		{`"goal":{"description":"","done_signal":"%s"}`, filler(manifest.MaxDoneSignalSize), filler(manifest.MaxDoneSignalSize + 1)},
+		{`"budget":{"max_commands":%s}`, "18446744073709551615", "18446744073709551616"},
+		{`"budget":{"max_commands":%s}`, "0", "-1"},
+		{`"budget":{"max_commands":%s}`, "1.0", "1.5"},
+		{`"budget":{"%s":1}`, "max_api_calls", "max_calls"},
+		{`"resources":{"memory":%s}`, "16777216", "16777215"},
+		{`"resources":{"memory":%s}`, "1125899906842624", "1125899906842625"},
+		{`"resources":{"disk":%s}`, "4194304", "4194303"},
+		{`"resources":{"cpus":%s}`, "0.01", "0.009"},
+		{`"resources":{"cpus":%s}`, "4096", "4096.001"},
+		{`"resources":{"pids":%s}`, "8", "7"},
+		{`"resources":{"pids":%s}`, "4194304", "4194305"},
+		{`"recovery":{"max_reprovisions":%s}`, "100", "101"},
+		{`"egress":[%s]`, items(manifest.MaxEgressEntries, `"a"`), items(manifest.MaxEgressEntries+1, `"a"`)},
+		{`"mounts":[%s]`, items(manifest.MaxMounts, `"/a"`), items(manifest.MaxMounts+1, `"/a"`)},
+		{`"mounts":["/%s"]`, filler(manifest.MaxMountSize - 1), filler(manifest.MaxMountSize)},
+		{`"mounts":["%s"]`, "/a/..b", "/a/../b"},
+		{`"mounts":["%s"]`, "/", "/a/"},
+		{`"mounts":["%s"]`, "/a b", `/a\nb`},
+	} {
+		for value, valid := range map[string]bool{c.within: true, c.beyond: false} {
+			data := fmt.Appendf(nil, `{"grant":{"filesystem":"None","network":"Full","exec":"None"},`+c.format+"}", value)
+			_, parseErr := manifest.Parse(data)
+			if schemaErr := meets(schema, data); (parseErr == nil) != valid || (schemaErr == nil) != valid {
+				t.Errorf("%s with %.40s: parser says %.200v, schema says %.200v", c.format, value, parseErr, schemaErr)
+			}
+		}
+	}
+}
