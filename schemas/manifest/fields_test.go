@@ -20,6 +20,9 @@ budget: {wall_clock_secs: 1, max_commands: 1, max_money_cents: 1, max_api_calls:
 isolation_floor: Gvisor
 resources: {memory: 1G, cpus: 1, pids: 10, disk: 1G}
 recovery: {checkpoint_every_secs: 1, max_reprovisions: 1}
+` + actuation
+
+const actuation = `
 actuation:
   arm: {workspace_m: [{min: 0, max: 1}, {min: 0, max: 1}, {min: 0, max: 1}], max_velocity_mps: 1, max_force_n: 1}
   gripper: {max_grip_force_n: 1}

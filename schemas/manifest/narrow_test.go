@@ -36,7 +36,7 @@ func TestNarrow(t *testing.T) {
 		{none, none + "rung: process", "rung asks for process, but the parent allows only rungs that are a security boundary"},
 		{none + "isolation_floor: MicroVm\nallow_no_boundary: true", none + "rung: process", ""},
 		{none + "rung: qemu-emulated", none + "rung: process\nallow_no_boundary: true", ""},
-		{none, tight[strings.Index(tight, "actuation"):] + none, "actuation asks for actuators, but the parent allows none"},
+		{none, none + actuation, "actuation asks for actuators, but the parent allows none"},
 	} {
 		err := manifest.Narrow(parse(t, c.parent), parse(t, c.child))
 		if err == nil && c.want == "" {

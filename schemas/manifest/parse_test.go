@@ -80,6 +80,8 @@ var refusals = map[string][2]string{
 	"grant:\n\texec: None":                {"line 2, column 1: not valid YAML", "spaces"},
 	"grant: {}\negress:\n  - *.a.test":    {"line 3, column 5: not valid YAML", "quotes"},
 	"grant: {}\ngoal: fix: it\nrung: x\n": {"line 2, column 10: not valid YAML", "quotes"},
+	"```yaml\ngrant: {}\n```":             {"line 1, column 1: not valid YAML", "Markdown fence"},
+	"rung:\u00a0qemu\ngrant: {}":          {"line 1, column 6: not valid YAML: a no-break space", "plain space"},
 	"_a: &a {}\ngrant: *a":                {"line 2, column 8: YAML aliases", "in full"},
 	"grant: {}\ngoal: !!binary eA==":      {"line 2, column 7: YAML tags", "remove"},
 	"grant: {}\n---\ngrant: {}":           {"line 3, column 1: a second YAML document", "one manifest"},

@@ -78,6 +78,11 @@ func yamlSyntaxProblem(text string, err error) error {
 	line, _, _ := strings.Cut(text[strings.LastIndexByte(text[:offset], '\n')+1:], "\n")
 	fix := `check the indentation, and put a value that holds ": " or starts with a symbol in quotes`
 	switch {
+	case strings.HasPrefix(line, "```"):
+		fix = "remove the Markdown fence (```) around the manifest"
+	case strings.Contains(text, ":\u00a0"):
+		at := positionAfter(text[:strings.Index(text, ":\u00a0")+1])
+		return at.mark(invalid("not valid YAML: a no-break space follows the colon").Fix("type a plain space in its place"))
 	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
 		fix = "indent with spaces, not tabs"
 	case strings.Contains(line, "*"):
