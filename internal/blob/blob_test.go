@@ -40,8 +40,9 @@ func wantReason(t testing.TB, err error, reason problem.Reason) {
 // world is a server with one tenant. Each store stands for one process.
 type world struct {
 	testing.TB
-	js     jetstream.JetStream
-	bucket *bucket
+	js      jetstream.JetStream
+	bucket  *bucket
+	objects jetstream.ObjectStore // a stock client
 }
 
 func newWorld(t testing.TB) world {
@@ -60,6 +61,8 @@ func newWorld(t testing.TB) world {
 	check(t, err)
 	check(t, Ensure(t.Context(), w.js, tenant))
 	w.bucket, err = openBucket(t.Context(), w.js, tenant)
+	check(t, err)
+	w.objects, err = w.js.ObjectStore(t.Context(), "bailey-blobs-test")
 	check(t, err)
 	return w
 }
@@ -137,9 +140,7 @@ func TestVersion1Fixture(t *testing.T) {
 	}
 	check(t, json.Unmarshal(data, &fixture))
 	w := newWorld(t)
-	objects, err := w.js.ObjectStore(t.Context(), "bailey-blobs-test")
-	check(t, err)
-	_, err = objects.Put(t.Context(), jetstream.ObjectMeta{Name: fixture.Name, Metadata: fixture.Metadata}, bytes.NewReader(fixture.Data))
+	_, err = w.objects.Put(t.Context(), jetstream.ObjectMeta{Name: fixture.Name, Metadata: fixture.Metadata}, bytes.NewReader(fixture.Data))
 	check(t, err)
 	w.wantReadable(w.store(), []byte("first"), bytes.Repeat([]byte("second "), 1000))
 }
@@ -175,9 +176,11 @@ func TestSmallBlobsArePacked(t *testing.T) {
 	}
 	w.wantReadable(w.store(), blobs...)
 	// A stock client understands the bucket, locks included.
+	_, err := w.objects.GetBytes(t.Context(), w.list().named(packPrefix)[0])
+	check(t, err)
 	writer := w.store().NewWriter(WriterOptions{})
 	w.put(writer, blobs[0])
-	if objects, err := w.bucket.objects.List(t.Context()); err != nil || len(objects) != 3 {
+	if objects, err := w.objects.List(t.Context()); err != nil || len(objects) != 3 {
 		t.Errorf("a stock client lists %d objects, %v", len(objects), err)
 	}
 	check(t, writer.Close(t.Context()))
@@ -212,8 +215,14 @@ func TestUnchangedWorkspaceUploadsNothing(t *testing.T) {
 func TestRoomRefusalFailsTheWriter(t *testing.T) {
 	w, full := newWorld(t), errors.New("below the reserve")
 	s := w.store()
-	writer := s.NewWriter(WriterOptions{Room: func(int64) error { return full }})
-	w.put(writer, []byte("x"))
+	room := int64(fullPackSize + 1000)
+	writer := s.NewWriter(WriterOptions{Room: func(bytes int64) error {
+		if room -= bytes; room < 0 {
+			return full
+		}
+		return nil
+	}})
+	w.put(writer, append(noise(1, 3, tree.MaxBlobSize), []byte("x"))...)
 	for range 2 {
 		if err := writer.Flush(t.Context()); !errors.Is(err, full) {
 			t.Fatalf("got %v", err)
@@ -269,7 +278,7 @@ func TestBadObjectsPoisonNothing(t *testing.T) {
 		"false claim": func(w world) {
 			var d draft
 			d.add(digest.Of(blob), []byte("something else"))
-			_, err := w.bucket.store(w.Context(), d, nil)
+			_, err := w.bucket.store(w.Context(), d)
 			check(w, err)
 		},
 		"lost chunks": func(w world) {

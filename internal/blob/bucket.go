@@ -8,9 +8,11 @@ import (
 	"errors"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -49,14 +51,13 @@ func Ensure(ctx context.Context, js jetstream.JetStream, tenant string) error {
 	return nil
 }
 
-// bucket reads an object store through its stream. The client library's own
+// bucket uses an object store through its stream. The client library's own
 // List and Get wait for ever on an object with broken metadata or a missing
 // chunk, and need the right to create consumers.
 type bucket struct {
-	js      jetstream.JetStream
-	name    string
-	stream  jetstream.Stream
-	objects jetstream.ObjectStore
+	js     jetstream.JetStream
+	name   string
+	stream jetstream.Stream
 }
 
 func openBucket(ctx context.Context, js jetstream.JetStream, tenant string) (*bucket, error) {
@@ -67,9 +68,7 @@ func openBucket(ctx context.Context, js jetstream.JetStream, tenant string) (*bu
 	defer cancel()
 	b := &bucket{js: js, name: Bucket(tenant)}
 	var err error
-	if b.stream, err = js.Stream(ctx, "OBJ_"+b.name); err == nil {
-		b.objects, err = js.ObjectStore(ctx, b.name)
-	}
+	b.stream, err = js.Stream(ctx, "OBJ_"+b.name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, problem.Missing(ReasonNoStore, "this server has no blob store for tenant %s", tenant).
 			Fix("Check the tenant's name, and that Bailey's services run against this server.")
@@ -99,6 +98,7 @@ func (inv inventory) named(prefix string) []string {
 			names = append(names, name)
 		}
 	}
+	slices.Sort(names)
 	return names
 }
 
@@ -201,6 +201,26 @@ func (b *bucket) describe(ctx context.Context, name string) (jetstream.ObjectInf
 		return jetstream.ObjectInfo{}, err
 	}
 	return info, nil
+}
+
+// publish stores one message, and returns its sequence.
+func (b *bucket) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (uint64, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	ack, err := b.js.PublishMsg(ctx, msg, opts...)
+	if err != nil {
+		return 0, fmt.Errorf("writing to the blob store: %w", err)
+	}
+	return ack.Sequence, nil
+}
+
+func (b *bucket) publishMeta(ctx context.Context, info jetstream.ObjectInfo, opts ...jetstream.PublishOpt) (uint64, error) {
+	data, err := json.Marshal(info)
+	if err != nil {
+		return 0, err
+	}
+	header := nats.Header{jetstream.MsgRollup: {jetstream.MsgRollupSubject}}
+	return b.publish(ctx, &nats.Msg{Subject: b.metaSubject(info.Name), Header: header, Data: data}, opts...)
 }
 
 // purge removes a subject's messages; those before a sequence, unless it is 0.

@@ -97,12 +97,12 @@ func TestCollectKeepsTreesAndReportsBrokenOnes(t *testing.T) {
 func TestCollectTakesLeftoversAndSparesForeignObjects(t *testing.T) {
 	w := newWorld(t)
 	w.publish(w.bucket.chunkSubject("interrupted"), make([]byte, 1000))
-	_, err := w.bucket.objects.PutString(t.Context(), "pack2.future", "not ours")
+	_, err := w.objects.PutString(t.Context(), "pack2.future", "not ours")
 	check(t, err)
 	if report := w.collect(); report.BytesFreed != 1000 || len(w.list().chunks) != 1 {
 		t.Errorf("got %+v and the chunks %v", report, w.list().chunks)
 	}
-	if got, err := w.bucket.objects.GetString(t.Context(), "pack2.future"); got != "not ours" {
+	if got, err := w.objects.GetString(t.Context(), "pack2.future"); got != "not ours" {
 		t.Errorf("the foreign object is %q, %v", got, err)
 	}
 }

@@ -8,7 +8,7 @@
 // # Format, version 1
 //
 // The bucket is "bailey-blobs-<tenant>". A pack is an object named
-// "pack1.<random>", written once. Its data is "bailey-pack 1\n" and then its
+// "pack1.<unique>", written once. Its data is "bailey-pack 1\n" and then its
 // blobs, concatenated and compressed with Zstandard. Its metadata "index"
 // lists them in the same order, in standard base64: for each, the 32 bytes of
 // its SHA-256 and then its size as 4 bytes, big-endian. A pack has 1 to 4096

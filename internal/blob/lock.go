@@ -3,13 +3,10 @@ package blob
 import (
 	"context"
 	"crypto/rand"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -40,7 +37,7 @@ type lock struct {
 func (b *bucket) lock(ctx context.Context, as role, ttl time.Duration) (*lock, error) {
 	l := &lock{bucket: b, name: string(as) + rand.Text(), done: make(chan struct{})}
 	if err := l.publish(ctx); err != nil {
-		return nil, fmt.Errorf("locking the blob store: %w", err)
+		return nil, err
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	go l.keep(ctx, ttl/4)
@@ -67,18 +64,10 @@ func (l *lock) keep(ctx context.Context, every time.Duration) {
 }
 
 func (l *lock) publish(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	msg := nats.NewMsg(l.bucket.metaSubject(l.name))
-	msg.Header.Set(jetstream.MsgRollup, jetstream.MsgRollupSubject)
-	var err error
-	msg.Data, err = json.Marshal(jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: l.name}, Bucket: l.bucket.name, NUID: rand.Text()})
-	if err != nil {
-		return err
-	}
-	ack, err := l.bucket.js.PublishMsg(ctx, msg, jetstream.WithExpectLastSequencePerSubject(l.sequence))
+	info := jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: l.name}, Bucket: l.bucket.name, NUID: rand.Text()}
+	sequence, err := l.bucket.publishMeta(ctx, info, jetstream.WithExpectLastSequencePerSubject(l.sequence))
 	if err == nil {
-		l.sequence = ack.Sequence
+		l.sequence = sequence
 	}
 	return err
 }
@@ -100,10 +89,7 @@ func (l *lock) renew(ctx context.Context) error {
 		l.sequence = current.Sequence
 		err = l.publish(ctx)
 	}
-	if err != nil {
-		return fmt.Errorf("renewing the lock on the blob store: %w", err)
-	}
-	return nil
+	return err
 }
 
 // release works on a cancelled context too, so that an interrupted command

@@ -11,8 +11,10 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/klauspost/compress/zstd"
+	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
@@ -140,35 +142,58 @@ func (d *draft) add(id digest.Digest, blob []byte) {
 	d.data = append(d.data, blob...)
 }
 
-// store writes a draft as a new pack, which is durable on return.
-func (b *bucket) store(ctx context.Context, d draft, room func(int64) error) (*pack, error) {
+// newPackName starts with the time, so that indexes can be read in about the
+// order of the stream. In any other order the server holds all its blocks in
+// memory at once.
+func newPackName() string {
+	return fmt.Sprintf("%s%012x%s", packPrefix, time.Now().UnixMilli(), rand.Text())
+}
+
+// upload writes a draft's chunks. They become a pack when the metadata that it
+// returns is committed.
+func (b *bucket) upload(ctx context.Context, d draft, room func(int64) error) (jetstream.ObjectInfo, error) {
 	zstd, err := encoder()
 	if err != nil {
-		return nil, err
+		return jetstream.ObjectInfo{}, err
 	}
 	object := zstd.EncodeAll(d.data, append(make([]byte, 0, len(packMagic)+zstd.MaxEncodedSize(len(d.data))), packMagic...))
-	meta := jetstream.ObjectMeta{
-		Name:     packPrefix + rand.Text(),
-		Metadata: map[string]string{indexKey: base64.StdEncoding.EncodeToString(d.index)},
-		Opts:     &jetstream.ObjectMetaOptions{ChunkSize: chunkSize},
+	sum := digest.Of(object)
+	info := jetstream.ObjectInfo{
+		ObjectMeta: jetstream.ObjectMeta{Name: newPackName(), Metadata: map[string]string{indexKey: base64.StdEncoding.EncodeToString(d.index)}},
+		Bucket:     b.name, NUID: rand.Text(), Size: uint64(len(object)), Digest: "SHA-256=" + base64.URLEncoding.EncodeToString(sum[:]),
 	}
 	if room != nil {
-		if err := room(int64(len(object) + len(meta.Metadata[indexKey]))); err != nil {
-			return nil, err
+		if err := room(int64(len(object) + len(info.Metadata[indexKey]))); err != nil {
+			return jetstream.ObjectInfo{}, err
 		}
 	}
-	ctx, cancel := context.WithTimeout(ctx, 4*requestTimeout)
-	defer cancel()
-	info, err := b.objects.Put(ctx, meta, bytes.NewReader(object))
-	if err != nil {
-		return nil, fmt.Errorf("writing to the blob store: %w", err)
+	for chunk := range slices.Chunk(object, chunkSize) {
+		if _, err := b.publish(ctx, &nats.Msg{Subject: b.chunkSubject(info.NUID), Data: chunk}); err != nil {
+			return jetstream.ObjectInfo{}, err
+		}
+		info.Chunks++
 	}
-	p := parsePack(meta.Name, *info)
+	return info, nil
+}
+
+// commit makes uploaded chunks a pack, which is durable on return.
+func (b *bucket) commit(ctx context.Context, info jetstream.ObjectInfo) (*pack, error) {
+	p := parsePack(info.Name, info)
 	if p == nil {
 		return nil, fmt.Errorf("writing to the blob store: %w", errDamaged)
 	}
 	for i := range p.slots {
 		p.slots[i].sound.Store(true)
 	}
-	return p, nil
+	_, err := b.publishMeta(ctx, info)
+	return p, err
+}
+
+// store uploads and commits a draft.
+func (b *bucket) store(ctx context.Context, d draft) (*pack, error) {
+	info, err := b.upload(ctx, d, nil)
+	if err != nil {
+		return nil, err
+	}
+	return b.commit(ctx, info)
 }

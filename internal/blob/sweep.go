@@ -84,8 +84,8 @@ func (c *collection) chooseCopies(ctx context.Context, live map[digest.Digest]bo
 	return needed, nil
 }
 
-// byPreference puts last the packs of writers that are still at work, since a
-// write that fails is taken back.
+// byPreference puts last the packs of writers that came after this collection,
+// which hold second copies of whatever they were given.
 func (c *collection) byPreference(a, b *slot) int {
 	switch settled := c.first.objects[a.pack.name]; {
 	case settled == c.first.objects[b.pack.name]:
@@ -105,7 +105,7 @@ func byPosition(a, b *slot) int {
 // deletion must not take the chunks.
 func (c *collection) chunkOwners(ctx context.Context) (map[string]int, error) {
 	owners := map[string]int{}
-	for name := range c.now.objects {
+	for _, name := range c.now.named("") {
 		if p := c.store.catalog.pack(name); p != nil {
 			owners[p.nuid]++
 			continue
@@ -173,7 +173,7 @@ func (c *collection) rewrite(ctx context.Context, sparse []*pack, needed map[*pa
 	var drained []*pack
 	seal := func() error {
 		if !next.empty() {
-			p, err := c.bucket.store(ctx, next, nil)
+			p, err := c.bucket.store(ctx, next)
 			if err != nil {
 				return err
 			}

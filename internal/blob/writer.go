@@ -5,6 +5,8 @@ import (
 	"errors"
 	"sync"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -24,16 +26,27 @@ type Writer struct {
 	store *Store
 	opts  WriterOptions
 
-	mu      sync.Mutex
-	bucket  *bucket
-	lock    *lock
-	reuse   bool // whether other writers' packs are safe to rely on
-	written map[digest.Digest]bool
-	draft   draft
-	sending chan error // the result of the one pack on its way, if any
-	abandon context.CancelFunc
-	err     error
+	mu       sync.Mutex
+	bucket   *bucket
+	lock     *lock
+	reuse    bool // whether other writers' packs are safe to rely on
+	written  map[digest.Digest]bool
+	draft    draft
+	sending  chan sent              // the result of the one upload under way, if any
+	uploaded []jetstream.ObjectInfo // and not yet committed
+	abandon  context.CancelFunc
+	err      error
 }
+
+type sent struct {
+	info jetstream.ObjectInfo
+	err  error
+}
+
+// commitBatch is how many packs are committed together. The server loads a
+// whole block of its stream to read one message, so with an index after each
+// pack, reading the indexes would read the entire store.
+const commitBatch = 256
 
 var errClosed = errors.New("the blob writer is closed")
 
@@ -107,17 +120,32 @@ func (w *Writer) send(ctx context.Context) error {
 	if err := w.await(ctx); err != nil || w.draft.empty() {
 		return err
 	}
-	full, result := w.draft, make(chan error, 1)
+	full, result := w.draft, make(chan sent, 1)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	w.draft, w.sending, w.abandon = draft{}, result, cancel
 	go func() {
 		defer cancel()
-		p, err := w.bucket.store(ctx, full, w.opts.Room)
-		if err == nil {
-			w.store.catalog.add(p.name, p)
-		}
-		result <- err
+		info, err := w.bucket.upload(ctx, full, w.opts.Room)
+		result <- sent{info, err}
 	}()
+	return nil
+}
+
+func (w *Writer) commit(ctx context.Context) error {
+	// Without the lock, a collector may have taken the chunks for leftovers.
+	if err := w.lock.renew(ctx); err != nil {
+		return err
+	}
+	// From here on others may rely on these packs, so Close must not take them back.
+	batch := w.uploaded
+	w.uploaded = nil
+	for _, info := range batch {
+		p, err := w.bucket.commit(ctx, info)
+		if err != nil {
+			return err
+		}
+		w.store.catalog.add(p.name, p)
+	}
 	return nil
 }
 
@@ -126,9 +154,14 @@ func (w *Writer) await(ctx context.Context) error {
 		return nil
 	}
 	select {
-	case err := <-w.sending:
-		w.sending = nil
-		return err
+	case result := <-w.sending:
+		if w.sending = nil; result.err != nil {
+			return result.err
+		}
+		if w.uploaded = append(w.uploaded, result.info); len(w.uploaded) < commitBatch {
+			return nil
+		}
+		return w.commit(ctx)
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -151,23 +184,44 @@ func (w *Writer) flush(ctx context.Context) error {
 	if err := w.await(ctx); err != nil {
 		return err
 	}
+	if len(w.uploaded) > 0 {
+		if err := w.commit(ctx); err != nil {
+			return err
+		}
+	}
 	return w.lock.renew(ctx)
 }
 
 // Close ends the protection against collection, so call it once the root is on
-// record. It drops what was not flushed, and may be called again. An error
+// record. What was not flushed is lost. It may be called again. An error
 // means only that the lock is left to expire.
 func (w *Writer) Close(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if w.sending != nil {
 		w.abandon()
-		<-w.sending
+		if result := <-w.sending; result.err == nil {
+			w.uploaded = append(w.uploaded, result.info)
+		}
 	}
+	w.takeBack(ctx)
 	held := w.lock
 	w.lock, w.sending, w.draft, w.written, w.err = nil, nil, draft{}, nil, errClosed
 	if held == nil {
 		return nil
 	}
 	return held.release(ctx)
+}
+
+// takeBack frees the chunks that were never committed, since a write often
+// fails for lack of room. What it cannot free is left for a collection.
+func (w *Writer) takeBack(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), releaseTimeout)
+	defer cancel()
+	for _, info := range w.uploaded {
+		if w.bucket.purge(ctx, w.bucket.chunkSubject(info.NUID), 0) != nil {
+			break
+		}
+	}
+	w.uploaded = nil
 }

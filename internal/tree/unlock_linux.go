@@ -14,7 +14,7 @@ func openLocked(parent int, name string, kind Kind, flags int, needs uint32) (*h
 	if err != nil {
 		return nil, err
 	}
-	defer unix.Close(pin) //nolint:errcheck // nothing was written
+	defer unix.Close(pin)
 	h := &handle{fd: pin, unlocked: true}
 	if err := h.expect(kind); err != nil {
 		return nil, err

@@ -76,7 +76,7 @@ func (d *disk) at(file string, create bool, use func(parent int, name string) er
 		if err != nil {
 			return err
 		}
-		defer unix.Close(next) //nolint:errcheck // nothing was written
+		defer unix.Close(next)
 		parent = next
 	}
 	if name == "" {

@@ -7,7 +7,7 @@ import (
 
 func TestIsDotGit(t *testing.T) {
 	for name, want := range map[string]bool{
-		".git": true, ".GiT": true, ".git. ": true, "GIT~1": true, ".git::$INDEX_ALLOCATION": true, `.git\config`: true, "\ufeff.git": true,
+		".git": true, ".GiT": true, ".git .": true, "GIT~1": true, ".git::$INDEX_ALLOCATION": true, `.git\config`: true, "\ufeff.git": true,
 		".github": false, ".gitignore": false, "git": false, "a.git": false,
 	} {
 		if IsDotGit(name) != want {
