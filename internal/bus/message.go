@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
@@ -50,6 +51,11 @@ func (m Message) Open(keys trust.Keyring) (event.Key, event.Event, error) {
 	}
 	e, err := event.Decode(key, writer, m.Data)
 	return key, e, err
+}
+
+// Folding pairs the event that Open returned with what the fold needs of its message.
+func (m Message) Folding(e event.Event) fold.Input {
+	return fold.Input{Event: e, Stored: m.Time, SHA256: digest.Of(m.Data)}
 }
 
 // Signed makes a message that says who wrote it.

@@ -70,11 +70,7 @@ func (t *table) apply(tr *tracked, m bus.Message, e event.Event, invalid error) 
 	f := Folded{Message: m, Key: key, Verdict: event.Accepted, InChain: true}
 	var void error
 	if invalid == nil {
-		in := fold.Input{Event: e, Stored: m.Time}
-		if isRequest(e) {
-			in.Digest = event.RequestDigest(key, m.Data)
-		}
-		tr.run, void = tr.run.Apply(in)
+		tr.run, void = tr.run.Apply(m.Folding(e))
 	}
 	if why := cmp.Or(invalid, void); why != nil {
 		f.Verdict, f.Reason = event.Rejected, why.Error()
@@ -95,12 +91,10 @@ func (t *table) apply(tr *tracked, m bus.Message, e event.Event, invalid error) 
 	return f
 }
 
-func isRequest(e event.Event) bool { return event.TypeOf(e.Data) == event.TypeOf(event.RunRequested{}) }
-
 // opens reports whether m is the first request for its run. If an earlier one
 // exists and the run is not in the table, that run has ended.
 func (t *table) opens(ctx context.Context, key event.Key, m bus.Message, e event.Event) (opens bool, err error) {
-	if !isRequest(e) {
+	if !event.IsRequest(e.Data) {
 		return false, nil
 	}
 	err = bus.Retry(ctx, func() error {
@@ -110,7 +104,7 @@ func (t *table) opens(ctx context.Context, key event.Key, m bus.Message, e event
 		}
 		query := bus.Query{Stream: event.RunsStream, Subjects: []string{m.Subject}}
 		return t.env.Bus.Scan(ctx, query, func(earlier bus.Message) error {
-			if e, err := event.Decode(key, "", earlier.Data); err == nil && isRequest(e) {
+			if e, err := event.Decode(key, "", earlier.Data); err == nil && event.IsRequest(e.Data) {
 				opens = earlier.Seq == m.Seq
 				return bus.ErrStop
 			}

@@ -144,8 +144,11 @@ func unfit(text string) string {
 	return ""
 }
 
-// RequestDigest is what both verdicts are given over: the bytes of the whole
-// request as they were stored, and its subject, which names tenant and run.
-func RequestDigest(key Key, body []byte) digest.Digest {
-	return digest.Of([]byte("bailey.request.v1\x00"+key.RequestSubject()+"\x00"), body)
+// RequestDigest is what both verdicts are given over: the request's subject,
+// which names tenant and run, and the hash of its bytes as they were stored.
+func RequestDigest(key Key, body digest.Digest) digest.Digest {
+	return digest.Of([]byte("bailey.request.v1\x00"+key.RequestSubject()+"\x00"), body[:])
 }
+
+// IsRequest reports whether data is that of a run.requested event, well formed or not.
+func IsRequest(data Data) bool { return TypeOf(data) == TypeOf(RunRequested{}) }

@@ -19,8 +19,8 @@ type Input struct {
 	Event event.Event
 	// Stored is when the bus stored it. A client's own clock is not believed.
 	Stored time.Time
-	// Digest is event.RequestDigest of the stored bytes, for a request.
-	Digest digest.Digest
+	// SHA256 is the hash of the bytes that were stored.
+	SHA256 digest.Digest
 }
 
 // Apply returns the run after one more event. An error means that the event
@@ -98,7 +98,7 @@ func (r *Run) requested(in Input) error {
 	if r.Phase != Unknown {
 		return errors.New("the run was already requested")
 	}
-	r.Phase, r.Attempt, r.RequestDigest, r.RequestedAt = Requested, 1, in.Digest, in.Stored
+	r.Phase, r.Attempt, r.RequestDigest, r.RequestedAt = Requested, 1, event.RequestDigest(r.Key, in.SHA256), in.Stored
 	return nil
 }
 

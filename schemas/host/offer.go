@@ -3,6 +3,8 @@
 package host
 
 import (
+	"iter"
+
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -36,6 +38,16 @@ type Enforcements struct {
 	CPUs   Enforcement `json:"cpus,omitzero"`
 	Pids   Enforcement `json:"pids,omitzero"`
 	Disk   Enforcement `json:"disk,omitzero"`
+}
+
+// Resource names one of the things that a box is limited in.
+type Resource string
+
+// All yields each resource with its enforcement.
+func (e Enforcements) All() iter.Seq2[Resource, Enforcement] {
+	return func(yield func(Resource, Enforcement) bool) {
+		_ = yield("memory", e.Memory) && yield("cpus", e.CPUs) && yield("pids", e.Pids) && yield("disk", e.Disk)
+	}
 }
 
 // RungOffer is the result of probing one rung by booting a box on it.

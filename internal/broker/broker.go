@@ -1,0 +1,153 @@
+// Package broker runs the embedded NATS server.
+package broker
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/nats-io/jwt/v2"
+	"github.com/nats-io/nats-server/v2/server"
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
+
+	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// Config is how the server is set up.
+type Config struct {
+	// Name is shown to every client that connects.
+	Name  string
+	Store string
+	// Listen, if set, is a TCP address open to the holder of ClientKey, an NKey.
+	Listen    string
+	ClientKey string
+	Log       zerolog.Logger
+}
+
+// Broker is a running server. It syncs every write before it acknowledges it.
+type Broker struct {
+	server *server.Server
+	failed chan error
+}
+
+// Start returns once the server takes connections.
+func Start(config Config) (*Broker, error) {
+	options := &server.Options{
+		ServerName: config.Name, DontListen: config.Listen == "", NoSigs: true,
+		JetStream: true, StoreDir: config.Store, SyncAlways: true, DisableJetStreamBanner: true,
+		// The default is a share of what is free at start. The disk reserve is the limit instead.
+		JetStreamMaxStore: 1 << 60, JetStreamMaxMemory: 1 << 30,
+		// A suspended CLI must stay attached, or its output would be dropped.
+		PingInterval: time.Hour, WriteDeadline: time.Hour,
+	}
+	if config.Listen != "" {
+		if err := open(options, config); err != nil {
+			return nil, err
+		}
+	}
+	s, err := server.NewServer(options)
+	if err != nil {
+		return nil, fmt.Errorf("setting up the embedded NATS server: %w", err)
+	}
+	b := &Broker{server: s, failed: make(chan error, 1)}
+	s.SetLogger(&logger{log: config.Log, fail: b.fail}, false, false)
+	s.Start()
+	for deadline := time.Now().Add(time.Minute); !s.ReadyForConnections(20 * time.Millisecond); {
+		if len(b.failed) > 0 || time.Now().After(deadline) {
+			b.fail(errors.New("it was not ready after a minute"))
+			break
+		}
+	}
+	if len(b.failed) > 0 {
+		b.Stop()
+		return nil, problem.Failed("bus_failed", "the embedded NATS server did not start: %v", <-b.failed).
+			Fix("check the address given to --listen, and the free space under %s", config.Store)
+	}
+	return b, nil
+}
+
+// open lets in the client credential over TCP. Connections made inside this
+// process, which include those of the Unix socket, need none.
+func open(options *server.Options, config Config) error {
+	host, port, err := net.SplitHostPort(config.Listen)
+	if err == nil {
+		options.Port, err = strconv.Atoi(port)
+	}
+	if err != nil || options.Port < 0 || options.Port > 65535 {
+		return problem.Invalid("bad_address", "%q is not an address to listen on", config.Listen).Fix("write HOST:PORT, such as 127.0.0.1:4222")
+	}
+	if options.Host = host; options.Port == 0 {
+		options.Port = server.RANDOM_PORT
+	}
+	options.PingInterval, options.WriteDeadline = 0, 0
+	options.NoAuthUser = "local"
+	options.Users = []*server.User{{
+		Username: options.NoAuthUser, Password: rand.Text(),
+		AllowedConnectionTypes: map[string]struct{}{jwt.ConnectionTypeInProcess: {}},
+	}}
+	options.Nkeys = []*server.NkeyUser{{Nkey: config.ClientKey, Permissions: &server.Permissions{
+		Publish: &server.SubjectPermission{Allow: []string{
+			"bailey.request.*.*", "bailey.input.*.*", "_INBOX.>", "$O.>", "$JS.ACK.>", "$JS.FC.>",
+			"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*",
+			"$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>",
+			"$JS.API.STREAM.PURGE.BAILEY_INPUT",
+		}},
+	}}}
+	return nil
+}
+
+// Connect opens a connection inside this process.
+func (b *Broker) Connect() (*bus.Bus, error) { return bus.Connect("", nats.InProcessServer(b.server)) }
+
+// Pipe opens a raw connection inside this process.
+func (b *Broker) Pipe() (net.Conn, error) { return b.server.InProcessConn() }
+
+// URL is where the server listens, if it does.
+func (b *Broker) URL() string { return b.server.ClientURL() }
+
+// Failed gives an error when the server can no longer store messages. What a
+// failed write left on disk is unknown, so the cure is to stop and start again.
+func (b *Broker) Failed() <-chan error { return b.failed }
+
+func (b *Broker) fail(err error) {
+	select {
+	case b.failed <- err:
+	default:
+	}
+}
+
+// Stop shuts the server down.
+func (b *Broker) Stop() {
+	b.server.Shutdown()
+	b.server.WaitForShutdown()
+}
+
+// logger sends the server's log to ours. It is also the only place where the
+// server says that it has stopped storing.
+type logger struct {
+	log  zerolog.Logger
+	fail func(error)
+}
+
+func (l *logger) Noticef(format string, v ...any) { l.log.Debug().Msgf(format, v...) }
+func (l *logger) Debugf(format string, v ...any)  { l.log.Debug().Msgf(format, v...) }
+func (l *logger) Tracef(string, ...any)           {}
+func (l *logger) Warnf(format string, v ...any)   { l.log.Warn().Msgf(format, v...) }
+
+func (l *logger) Errorf(format string, v ...any) {
+	l.log.Error().Msgf(format, v...)
+	if strings.Contains(format, "will be DISABLED") || strings.Contains(format, "critical write error") {
+		l.fail(fmt.Errorf(format, v...))
+	}
+}
+
+func (l *logger) Fatalf(format string, v ...any) {
+	l.log.Error().Msgf(format, v...)
+	l.fail(fmt.Errorf(format, v...))
+}

@@ -1,0 +1,96 @@
+package schemas_test
+
+import (
+	"bytes"
+	"encoding/json"
+	"io/fs"
+	"path"
+	"reflect"
+	"testing"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/bailey-runtime/bailey/internal/runtest"
+	"github.com/bailey-runtime/bailey/schemas"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+)
+
+var key = event.Key{Tenant: "local", Run: "r1"}
+
+func examples() []event.Data {
+	sum, box := digest.Of([]byte("x")), event.Box{Attempt: 1, Holder: runtest.Holder}
+	step, files, offer := event.Step{Box: box, Number: 1}, event.Files{Workspace: sum}, runtest.Offer(1)
+	stored := event.Stored{Subject: key.RequestSubject(), Sequence: 1, Bytes: 2, SHA256: sum}
+	return []event.Data{
+		event.RunRequested{
+			Manifest: manifest.Sample(), Program: event.Program{Argv: []string{"a", "<b>"}, Env: []string{"K=V"}},
+			Workspace: event.Workspace{Files: files, Origin: "/src", From: "r0", Bases: []digest.Digest{{}}}, Stdin: event.StdinStream,
+		},
+		event.RunStop{Force: true},
+		event.RunAdmitted{Attempt: 1, Request: sum, ManifestID: sum, Effective: manifest.Inherit(manifest.Default(), manifest.Unrestricted()), Check: event.CheckNone},
+		event.RunRefused{Attempt: 1, Request: sum, Problem: runtest.Why},
+		event.RunQueued{Attempt: 1, Why: "busy"},
+		event.RunPlaced{Attempt: 1, Request: sum, Holder: runtest.Holder, Rung: manifest.RungNamespace},
+		event.BoxStarting{Box: box, Request: sum, Rung: manifest.RungNamespace, Limits: offer.Limits(offer.Rungs[1], manifest.Resources{CPUs: 1500}), Files: files},
+		event.EffectAllowed{Step: step, Effect: event.Effect{Kind: event.EffectCheckpoint}},
+		event.EffectDenied{Step: step, Effect: event.Effect{Kind: event.EffectStart}, Problem: runtest.Why},
+		event.BudgetCharged{Step: step, Cost: event.Usage{Commands: 1}},
+		event.CheckpointSaved{Step: step, Files: files, Trigger: event.TriggerEnd},
+		event.BoxExited{Box: box, Cause: event.CauseExited, ExitCode: new(0)},
+		event.BoxDied{Box: box, Problem: runtest.Why},
+		event.BoxLost{Box: box, Problem: runtest.Why},
+		event.RunReprovisioning{Attempt: 1, Files: files},
+		event.RunEnded{Attempt: 1, Outcome: event.Failed, ExitCode: new(3)},
+		event.Entry{Version: 1, Key: key, Time: runtest.Now, Message: stored, Verdict: event.Void, Event: json.RawMessage(`{}`), Hash: sum},
+		event.Seal{Version: 1, Key: key, Entries: 1, Head: sum, Signature: "k s"},
+		event.MessageIgnored{Stream: event.RunsStream, Time: runtest.Now, Message: stored, Reason: "junk"},
+	}
+}
+
+func compile(t *testing.T, kind event.Type) *jsonschema.Schema {
+	t.Helper()
+	compiler := jsonschema.NewCompiler()
+	names, _ := fs.Glob(schemas.JSON, "json/*")
+	for _, name := range names {
+		text, _ := schemas.JSON.ReadFile(name)
+		doc, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
+		if err != nil || compiler.AddResource("file:///"+path.Base(name), doc) != nil {
+			t.Fatalf("%s does not load: %v", name, err)
+		}
+	}
+	schema, err := compiler.Compile("file:///" + string(kind) + ".schema.json")
+	if err != nil {
+		t.Fatal(err)
+	}
+	return schema
+}
+
+func TestEveryEventFitsItsSchemaAndRoundTrips(t *testing.T) {
+	if len(examples()) != len(event.Kinds()) {
+		t.Fatalf("%d examples for %d kinds", len(examples()), len(event.Kinds()))
+	}
+	for _, data := range examples() {
+		t.Run(string(event.TypeOf(data)), func(t *testing.T) {
+			body, err := event.Encode(key, runtest.Writer(data), runtest.Now, data)
+			if err != nil {
+				t.Fatal(err)
+			}
+			validate := func(body []byte) error {
+				doc, _ := jsonschema.UnmarshalJSON(bytes.NewReader(body))
+				return compile(t, event.TypeOf(data)).Validate(doc)
+			}
+			if err := validate(body); err != nil {
+				t.Errorf("%v\n%s", err, body)
+			}
+			if validate(bytes.Replace(body, []byte(`"data":{`), []byte(`"data":7,"x":{`), 1)) == nil {
+				t.Error("the schema takes a number for the data")
+			}
+			back, err := event.Decode(key, runtest.Writer(data), body)
+			if err != nil || !reflect.DeepEqual(back.Data, data) {
+				t.Errorf("decoded %+v, %v; want %+v", back.Data, err, data)
+			}
+		})
+	}
+}

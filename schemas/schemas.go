@@ -1,0 +1,11 @@
+// Package schemas holds the JSON Schemas of the manifest and of every event.
+// The Go form of the same contract is in the packages below it.
+package schemas
+
+import "embed"
+
+// JSON holds json/manifest.schema.json, and json/TYPE.schema.json for each
+// event type. An event's schema describes the whole CloudEvent.
+//
+//go:embed json/*.schema.json
+var JSON embed.FS
