@@ -1,0 +1,81 @@
+package pid1
+
+import (
+	"errors"
+	"fmt"
+	"sync"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/internal/wire"
+)
+
+// host is the perimeter, as the guest sees it.
+type host struct {
+	streams map[wire.Purpose]wire.Stream
+	start   wire.Message
+
+	sending  sync.Mutex
+	asking   sync.Mutex
+	answered chan string
+}
+
+// meet accepts the host's streams and reads its first message.
+func meet(session *wire.Guest) (*host, error) {
+	h := &host{streams: map[wire.Purpose]wire.Stream{}, answered: make(chan string, 1)}
+	for _, wanted := range []wire.Purpose{wire.Control, wire.Stdin, wire.Stdout, wire.Stderr} {
+		for h.streams[wanted] == nil {
+			purpose, stream, err := session.Accept()
+			if err != nil {
+				return nil, err
+			}
+			h.streams[purpose] = stream
+		}
+	}
+	if err := wire.ReadFrame(h.streams[wire.Control], wire.MaxHostFrame, &h.start); err != nil {
+		return nil, err
+	}
+	if h.start.Version != wire.Version {
+		return nil, fmt.Errorf("bailey speaks protocol %d and bailey-guest speaks %d", h.start.Version, wire.Version)
+	}
+	if h.start.Type != wire.Start || h.start.Program == nil || len(h.start.Program.Argv) == 0 {
+		return nil, wire.Violation("the first message names no program")
+	}
+	return h, nil
+}
+
+// send drops the message if the host is gone, since the guest is then ending.
+func (h *host) send(message wire.Message) {
+	h.sending.Lock()
+	defer h.sending.Unlock()
+	_ = wire.WriteFrame(h.streams[wire.Control], message)
+}
+
+// obey carries out the host's messages until there are no more.
+func (h *host) obey(running *program) {
+	for {
+		var message wire.Message
+		if wire.ReadFrame(h.streams[wire.Control], wire.MaxHostFrame, &message) != nil {
+			return
+		}
+		switch message.Type {
+		case wire.Terminate:
+			running.signal(unix.SIGTERM)
+		case wire.CloseOutput:
+			running.closeOutput(message.Stream)
+		case wire.Checkpointed:
+			h.answered <- message.Error
+		default:
+		}
+	}
+}
+
+func (h *host) checkpoint() error {
+	h.asking.Lock()
+	defer h.asking.Unlock()
+	h.send(wire.Message{Type: wire.Checkpoint})
+	if failure := <-h.answered; failure != "" {
+		return errors.New(failure)
+	}
+	return nil
+}

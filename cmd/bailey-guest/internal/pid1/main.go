@@ -1,0 +1,115 @@
+// Package pid1 is the first process of a box: it builds the walls, runs the
+// program, carries its streams and reports how it ended.
+package pid1
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/helper"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/rootfs"
+	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/internal/wire"
+)
+
+// maxErrorText keeps a message within its frame, however JSON escapes it.
+const maxErrorText = 2000
+
+// Main serves the perimeter that started this process, until that hangs up.
+func Main() error {
+	channel, err := openChannel()
+	if err != nil {
+		return fmt.Errorf("%s is for Bailey's own use: %w", boot.Command, err)
+	}
+	plan, files, err := boot.Receive(channel)
+	if err != nil {
+		return fmt.Errorf("reading the plan: %w", err)
+	}
+	listener, unbuilt := prepare(plan, files)
+
+	session, err := wire.NewGuest(channel)
+	if err != nil {
+		return err
+	}
+	host, err := meet(session)
+	if err != nil {
+		return fmt.Errorf("meeting the host: %w", err)
+	}
+	var running *program
+	if err = unbuilt; err == nil {
+		running, err = start(host, plan, files)
+	}
+	if err != nil {
+		host.send(startFailure(err))
+		<-session.Gone()
+		return nil
+	}
+
+	host.send(wire.Message{Type: wire.Started, Version: wire.Version})
+	go host.obey(running)
+	helper.Serve(listener, func(request helper.Request) error {
+		switch request {
+		case helper.Checkpoint:
+			return host.checkpoint()
+		case helper.Dispose:
+			running.dispose()
+			select {} // The caller is killed, not answered.
+		default:
+			return fmt.Errorf("unknown request %.40q", request)
+		}
+	})
+	go func() { host.send(running.wait()) }()
+	<-session.Gone()
+	running.kill()
+	return nil
+}
+
+func openChannel() (*net.UnixConn, error) {
+	file := os.NewFile(boot.ChannelFD, "channel")
+	defer file.Close()
+	conn, err := net.FileConn(file)
+	if err != nil {
+		return nil, err
+	}
+	channel, ok := conn.(*net.UnixConn)
+	if !ok {
+		return nil, errors.New("the channel is not a Unix socket")
+	}
+	return channel, nil
+}
+
+// prepare does all that must be done before a program may run.
+func prepare(plan boot.Plan, files boot.Files) (listener net.Listener, err error) {
+	unix.Umask(0o022)
+	if err := launch.CloseOnExecFrom(boot.ChannelFD); err != nil {
+		return nil, err
+	}
+	listen := func() (err error) {
+		listener, err = helper.Listen(string(plan.Socket))
+		return err
+	}
+	if plan.Walls == nil {
+		err = errors.Join(listen(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+	} else {
+		err = buildWalls(plan.Walls.Root, files, listen)
+	}
+	if err != nil {
+		return nil, err
+	}
+	// The runtime preempts with SIGURG, and ignoring SIGCHLD would lose statuses.
+	return listener, launch.SetSignals(launch.Ignore, unix.SIGURG, unix.SIGCHLD)
+}
+
+func startFailure(err error) wire.Message {
+	message := wire.Message{Type: wire.Failed, Error: printable.Clip(err.Error(), maxErrorText), Denied: errors.Is(err, rootfs.ErrDenied)}
+	if failure, ok := errors.AsType[*launch.Error](err); ok && failure.Status != 0 {
+		message.Type, message.Status = wire.NotStarted, failure.Status
+	}
+	return message
+}

@@ -1,0 +1,117 @@
+// Package wire is the protocol between a perimeter and the bailey-guest of one
+// of its boxes. It needs one ordered byte channel, of any kind.
+//
+// The channel carries yamux streams, with the host as the client. Only the host
+// opens streams, so a guest cannot make it hold more than it chose to; a guest
+// that needs one asks on the control stream. Neither side pings.
+//
+// A frame is a length, as four big-endian bytes, and that much JSON. Each
+// stream begins with one frame from the host, which names its [Purpose]. After
+// that the control stream carries a [Message] in each frame, and the others
+// carry plain bytes. A conversation runs:
+//
+//	host   start
+//	guest  started, or else one of not_started and failed, which end it
+//	host   terminate, close_output    at any time
+//	guest  checkpoint                 one at a time; the host answers checkpointed
+//	guest  exited or disposed         after the last byte of output
+//
+// Unknown fields are ignored, so one that is safe to ignore may be added. A new
+// purpose or type of message raises [Version], which both sides must share.
+package wire
+
+import "encoding/base64"
+
+// Version is the protocol that this build speaks.
+const Version = 1
+
+// Purpose says what a stream carries.
+type Purpose string
+
+// The purposes.
+const (
+	Control Purpose = "control"
+	Stdin   Purpose = "stdin"
+	Stdout  Purpose = "stdout"
+	Stderr  Purpose = "stderr"
+)
+
+// Type says what a Message means, and which of its fields are set.
+type Type string
+
+// The messages of the host.
+const (
+	// Start runs Program. It carries Version.
+	Start Type = "start"
+	// Terminate sends SIGTERM to every process of the program.
+	Terminate Type = "terminate"
+	// CloseOutput says that nobody reads Stream any more.
+	CloseOutput Type = "close_output"
+	// Checkpointed answers Checkpoint. Error is empty if the files are saved.
+	Checkpointed Type = "checkpointed"
+)
+
+// The messages of the guest. The host takes each as a claim, not as a fact.
+const (
+	// Started says that the program runs. It carries Version.
+	Started Type = "started"
+	// NotStarted says that the program could not be executed, with Status and Error.
+	NotStarted Type = "not_started"
+	// Failed says that the box could not be built, with Error and Denied.
+	Failed Type = "failed"
+	// Checkpoint asks the host to save the box's files.
+	Checkpoint Type = "checkpoint"
+	// Exited gives the program's Status.
+	Exited Type = "exited"
+	// Disposed says that the program asked for its box to be destroyed.
+	Disposed Type = "disposed"
+)
+
+// The statuses of NotStarted, which are a shell's.
+const (
+	StatusNotExecutable = 126
+	StatusNotFound      = 127
+)
+
+// Message is one frame of the control stream.
+type Message struct {
+	Type    Type     `json:"type"`
+	Version int      `json:"version,omitzero"`
+	Program *Program `json:"program,omitzero"`
+	Stream  Purpose  `json:"stream,omitzero"`
+	Status  uint8    `json:"status,omitzero"`
+	Error   string   `json:"error,omitzero"`
+	// Denied says that the kernel gave the guest no power over its own namespaces.
+	Denied bool `json:"denied,omitzero"`
+}
+
+// Program is what to run, where, and its whole environment.
+type Program struct {
+	Argv []Raw `json:"argv"`
+	Env  []Raw `json:"env"`
+	Dir  Raw   `json:"dir"`
+}
+
+// Raw is a string that need not be UTF-8, such as a path. It travels as base64.
+type Raw string
+
+// MarshalText implements encoding.TextMarshaler.
+func (r Raw) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, []byte(r)), nil
+}
+
+// UnmarshalText implements encoding.TextUnmarshaler.
+func (r *Raw) UnmarshalText(text []byte) error {
+	decoded, err := base64.StdEncoding.AppendDecode(nil, text)
+	*r = Raw(decoded)
+	return err
+}
+
+// Convert turns strings into Raws, or back.
+func Convert[To, From ~string](from []From) []To {
+	to := make([]To, len(from))
+	for i, text := range from {
+		to[i] = To(text)
+	}
+	return to
+}

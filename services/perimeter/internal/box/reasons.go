@@ -1,0 +1,28 @@
+package box
+
+import "github.com/bailey-runtime/bailey/schemas/problem"
+
+// The reasons why a rung refuses a box or cannot build it.
+const (
+	ReasonUsernsBlocked      problem.Reason = "userns_blocked"
+	ReasonKernelTooOld       problem.Reason = "kernel_too_old"
+	ReasonGuestMissing       problem.Reason = "guest_missing"
+	ReasonSetupFailed        problem.Reason = "box_setup_failed"
+	ReasonMountMissing       problem.Reason = "mount_missing"
+	ReasonMountForbidden     problem.Reason = "mount_forbidden"
+	ReasonLimitUnenforceable problem.Reason = "limit_unenforceable"
+	ReasonNetworkUnavailable problem.Reason = "network_unavailable"
+	ReasonBadCommand         problem.Reason = "bad_command"
+)
+
+// The reasons of an End's problem, and of a failed Freeze.
+const (
+	ReasonProgramNotFound      problem.Reason = "program_not_found"
+	ReasonProgramNotExecutable problem.Reason = "program_not_executable"
+	ReasonMemoryLimit          problem.Reason = "memory_limit"
+	ReasonDiskLimit            problem.Reason = "disk_limit"
+	ReasonDisposed             problem.Reason = "disposed"
+	ReasonProtocol             problem.Reason = "protocol_violation"
+	ReasonChannelLost          problem.Reason = "channel_lost"
+	ReasonFreezeFailed         problem.Reason = "freeze_failed"
+)

@@ -1,0 +1,231 @@
+// Package hostbox is the box of every rung whose guest is a child of the
+// perimeter and whose files are in host directories.
+package hostbox
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/link"
+)
+
+// lastOutputGrace is how long a guest has, once its program is killed, to pass
+// on what that had already written.
+const lastOutputGrace = time.Second
+
+const statusKilled = 128 + int(unix.SIGKILL)
+
+// Parts are what a rung has made ready for a box.
+type Parts struct {
+	Spec    box.Spec
+	Site    *Site
+	Guest   *Guest
+	Plan    boot.Plan
+	Files   boot.Files
+	Program wire.Program
+	// Freeze stops the program. Without it, the program is held by tracing it.
+	Freeze func(context.Context) (thaw func(), err error)
+	// PollDisk ends the program when it is seen to hold more than its disk limit.
+	PollDisk bool
+	// OutOfMemory and DiskFull, which may be nil, are asked once the program has failed.
+	OutOfMemory, DiskFull func() bool
+}
+
+// Box implements box.Box.
+type Box struct {
+	parts   Parts
+	link    *link.Link
+	freezer *freezer
+
+	// alive ends with Destroy, and disk is held by whatever reads or removes the files.
+	alive   context.Context
+	destroy context.CancelFunc
+	disk    sync.Mutex
+
+	mu sync.Mutex
+	// verdict is set if the host ended the program before the guest reported an end.
+	verdict *box.End
+
+	// over is closed once no process is left. The fields after it are set by then.
+	over                  chan struct{}
+	outOfMemory, diskFull bool
+	overQuota             bool
+	lastWords             string
+}
+
+// Run starts the program. On an error the caller clears the site.
+func Run(ctx context.Context, parts Parts, ports box.Ports) (box.Box, error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, startPatience,
+		problem.Failed(box.ReasonSetupFailed, "bailey-guest did not start the program within %s", startPatience).
+			Fix("Check that the host is not overloaded, and that no mounted filesystem hangs."))
+	defer cancel()
+
+	keep := context.AfterFunc(ctx, func() { parts.Guest.channel.Close() })
+	unsent := boot.Send(parts.Guest.channel, parts.Plan, parts.Files)
+	if !keep() {
+		return nil, context.Cause(ctx)
+	}
+	if unsent != nil {
+		return nil, withLastWords(problem.Failed(box.ReasonSetupFailed, "bailey-guest did not take its plan: %v", unsent), parts.Guest.lastWords())
+	}
+	conversation, err := link.Open(ctx, parts.Guest.channel, parts.Program, ports)
+	if problem.Is(err, box.ReasonChannelLost) {
+		err = withLastWords(problem.From(err), parts.Guest.lastWords())
+	}
+	if err != nil {
+		return nil, err
+	}
+
+	b := &Box{parts: parts, link: conversation, freezer: newFreezer(parts), over: make(chan struct{})}
+	b.alive, b.destroy = context.WithCancel(context.Background())
+	go b.finish()
+	if parts.PollDisk {
+		go b.pollDisk()
+	}
+	return b, nil
+}
+
+// withLastWords adds what a guest that died had to say.
+func withLastWords(p *problem.Problem, words string) *problem.Problem {
+	if words = strings.TrimSpace(words); words == "" {
+		return p
+	}
+	return problem.Failed(p.Reason, "%s: %s", p.Message, link.Quote(words)).
+		Fix("Check that bailey and bailey-guest come from the same build.")
+}
+
+// finish makes sure that a box whose guest has had its last word is dead,
+// whatever that word was.
+func (b *Box) finish() {
+	defer close(b.over)
+	<-b.link.Ended()
+	b.parts.Guest.kill()
+	b.freezer.retire()
+	b.link.Close()
+	b.lastWords = b.parts.Guest.lastWords()
+	b.outOfMemory = b.parts.OutOfMemory != nil && b.parts.OutOfMemory()
+	b.diskFull = b.parts.DiskFull != nil && b.parts.DiskFull()
+	b.overQuota = b.parts.PollDisk && b.overAtEnd()
+}
+
+// Terminate implements box.Box.
+func (b *Box) Terminate() { b.link.Terminate() }
+
+// Kill implements box.Box.
+func (b *Box) Kill() { b.condemn(box.End{Kind: box.Killed, Status: statusKilled}) }
+
+func (b *Box) condemn(verdict box.End) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	select {
+	case <-b.link.Ended():
+		return
+	default:
+	}
+	if b.verdict != nil {
+		return
+	}
+	b.verdict = &verdict
+	b.parts.Guest.killProgram()
+	b.freezer.retire()
+	go func() {
+		select {
+		case <-b.over:
+		case <-time.After(lastOutputGrace):
+			b.link.Close()
+		}
+	}()
+}
+
+// Freeze implements box.Box.
+func (b *Box) Freeze() (thaw func(), err error) { return b.freezer.freeze() }
+
+// still calls work while no process of the box runs and nothing else uses its disk.
+func (b *Box) still(ctx context.Context, work func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(b.alive, cancel)()
+	thaw, err := b.freezer.freeze()
+	if err != nil {
+		return err
+	}
+	defer thaw()
+	if b.freezer.retired() {
+		// The program has been killed, but some of it may be yet to die.
+		select {
+		case <-b.over:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	b.disk.Lock()
+	defer b.disk.Unlock()
+	if b.alive.Err() != nil {
+		return errDestroyed
+	}
+	return work(ctx)
+}
+
+var errDestroyed = errors.New("the box has been destroyed")
+
+// Save implements box.Box.
+func (b *Box) Save(ctx context.Context, sink tree.Sink) (box.Files, error) {
+	spec, site := b.parts.Spec, b.parts.Site
+	files := spec.Files
+	err := b.still(ctx, func(ctx context.Context) (err error) {
+		if files.Home, err = site.scan(ctx, spec, HomeDir, sink); err == nil && spec.Grant.Filesystem >= grant.FilesystemReadWrite {
+			files.Workspace, err = site.scan(ctx, spec, WorkspaceDir, sink)
+		}
+		return err
+	})
+	if err != nil {
+		return box.Files{}, err
+	}
+	return files, nil
+}
+
+// Wait implements box.Box.
+func (b *Box) Wait() box.End {
+	<-b.over
+	end := b.link.Wait()
+	b.mu.Lock()
+	verdict := b.verdict
+	b.mu.Unlock()
+	limits := b.parts.Spec.Resources
+	switch {
+	case verdict != nil:
+		return *verdict
+	case end.Kind == box.Died && end.Problem.Reason == box.ReasonChannelLost:
+		end.Problem = withLastWords(end.Problem, b.lastWords)
+	case end.Kind != box.Exited:
+	case end.Status == statusKilled && b.outOfMemory:
+		end.Kind = box.OutOfMemory
+		end.Problem = problem.Failed(box.ReasonMemoryLimit, "the program was killed at its memory limit of %s", limits.Memory).
+			Fix("Raise it with --memory.")
+	case end.Status != 0 && b.diskFull, b.overQuota:
+		return outOfDisk(limits.Disk, end.Status)
+	}
+	return end
+}
+
+// Destroy implements box.Box.
+func (b *Box) Destroy() error {
+	b.Kill()
+	b.destroy()
+	b.link.Close()
+	<-b.over
+	b.disk.Lock()
+	defer b.disk.Unlock()
+	return b.parts.Site.Clear()
+}

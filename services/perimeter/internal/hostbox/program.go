@@ -1,0 +1,60 @@
+package hostbox
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+)
+
+// GitConfig lets `git commit` work with no set-up. It is the system's
+// configuration, so the user's and the repository's both override it.
+const GitConfig = "[user]\n\tname = Bailey\n\temail = bailey@box.invalid\n"
+
+// Program is spec's command in dir, with spec's variables laid over env.
+func Program(spec box.Spec, dir string, env ...string) wire.Program {
+	var merged []string
+	place := map[string]int{}
+	for _, setting := range slices.Concat([]string{"LANG=C.UTF-8"}, env, spec.Env) {
+		name, _, _ := strings.Cut(setting, "=")
+		if i, seen := place[name]; seen {
+			merged[i] = setting
+			continue
+		}
+		place[name] = len(merged)
+		merged = append(merged, setting)
+	}
+	return wire.Program{Argv: wire.Convert[wire.Raw](spec.Argv), Env: wire.Convert[wire.Raw](merged), Dir: wire.Raw(dir)}
+}
+
+// Trial runs `bailey-guest --version` in a box with the rest of spec, and says
+// what went wrong, if anything did.
+func Trial(ctx context.Context, start func(context.Context, box.Spec, box.Ports) (box.Box, error), spec box.Spec) *problem.Problem {
+	ctx, cancel := context.WithTimeout(ctx, startPatience)
+	defer cancel()
+	spec.Argv = []string{"bailey-guest", "--version"}
+	b, err := start(ctx, spec, box.Ports{})
+	if err != nil {
+		return problem.From(err)
+	}
+	defer context.AfterFunc(ctx, b.Kill)()
+	end := b.Wait()
+	switch err := b.Destroy(); {
+	case end.Problem != nil:
+		return end.Problem
+	case end.Kind != box.Exited || end.Status != 0:
+		return problem.Failed(box.ReasonSetupFailed, "a trial program ended with status %d", end.Status).
+			Fix("Check that bailey and bailey-guest come from the same build.")
+	case err != nil:
+		return problem.From(err)
+	default:
+		return nil
+	}
+}
+
+// startPatience bounds the wait for a guest that neither starts its program nor fails.
+const startPatience = 30 * time.Second

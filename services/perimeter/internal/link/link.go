@@ -1,0 +1,189 @@
+// Package link is the perimeter's side of the wire protocol, for any rung. It
+// trusts nothing that the guest sends.
+package link
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"sync/atomic"
+
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+)
+
+// Link is the conversation with one guest. It is safe for concurrent use.
+type Link struct {
+	session *wire.Host
+	control wire.Stream
+	ports   box.Ports
+	entry   string
+
+	sending       sync.Mutex
+	terminating   atomic.Bool
+	checkpointing atomic.Bool
+	// busy counts whatever may still call one of the ports.
+	busy sync.WaitGroup
+
+	ended chan struct{}
+	end   box.End
+}
+
+// Open takes over channel and starts program. It returns once the guest has
+// tried to execute that, and closes channel on an error.
+func Open(ctx context.Context, channel io.ReadWriteCloser, program wire.Program, ports box.Ports) (*Link, error) {
+	session, err := wire.NewHost(channel)
+	if err != nil {
+		channel.Close()
+		return nil, err
+	}
+	l := &Link{session: session, ports: ports, entry: string(program.Argv[0]), ended: make(chan struct{})}
+	keep := context.AfterFunc(ctx, l.Close)
+	streams, first, err := l.greet(program)
+	switch {
+	case !keep():
+		err = context.Cause(ctx)
+	case err != nil:
+		err = l.lost(err)
+	case first.Type == wire.NotStarted:
+		l.end = notStarted(l.entry, first)
+		close(l.ended)
+		return l, nil
+	default:
+		err = startProblem(first)
+	}
+	if err != nil {
+		l.Close()
+		return nil, err
+	}
+
+	go feed(streams[wire.Stdin], ports.Stdin)
+	l.busy.Go(func() { l.deliver(wire.Stdout, streams[wire.Stdout], ports.Stdout) })
+	l.busy.Go(func() { l.deliver(wire.Stderr, streams[wire.Stderr], ports.Stderr) })
+	go func() {
+		l.end = l.listen()
+		close(l.ended)
+	}()
+	return l, nil
+}
+
+func (l *Link) greet(program wire.Program) (streams map[wire.Purpose]wire.Stream, first wire.Message, err error) {
+	streams = map[wire.Purpose]wire.Stream{}
+	for _, purpose := range []wire.Purpose{wire.Control, wire.Stdin, wire.Stdout, wire.Stderr} {
+		if streams[purpose], err = l.session.Open(purpose); err != nil {
+			return nil, first, err
+		}
+	}
+	l.control = streams[wire.Control]
+	l.send(wire.Message{Type: wire.Start, Version: wire.Version, Program: &program})
+	err = wire.ReadFrame(l.control, wire.MaxGuestFrame, &first)
+	return streams, first, err
+}
+
+// send can block for as long as the channel is open. Its failure is not
+// reported, because the reader of the channel sees the same.
+func (l *Link) send(message wire.Message) {
+	l.sending.Lock()
+	defer l.sending.Unlock()
+	_ = wire.WriteFrame(l.control, message)
+}
+
+// listen serves the guest until it has given its last word.
+func (l *Link) listen() box.End {
+	ctx, cancel := context.WithCancel(context.Background())
+	defer cancel()
+	for {
+		var message wire.Message
+		if err := wire.ReadFrame(l.control, wire.MaxGuestFrame, &message); err != nil {
+			return died(l.lost(err))
+		}
+		switch message.Type {
+		case wire.Exited:
+			return box.End{Kind: box.Exited, Status: int(message.Status)}
+		case wire.Disposed:
+			return died(disposed())
+		case wire.Checkpoint:
+			if l.checkpointing.Swap(true) {
+				return died(broke(wire.Violation("a second checkpoint before the first was answered")))
+			}
+			l.busy.Go(func() { l.checkpoint(ctx) })
+		default:
+			return died(broke(wire.Violation("a message of type %.40q", message.Type)))
+		}
+	}
+}
+
+func (l *Link) checkpoint(ctx context.Context) {
+	err := errors.New("this box takes no checkpoints")
+	if l.ports.Checkpoint != nil {
+		err = l.ports.Checkpoint(ctx)
+	}
+	answer := wire.Message{Type: wire.Checkpointed}
+	if err != nil {
+		answer.Error = "nothing was saved: " + printable.Clip(err.Error(), maxText)
+	}
+	// The guest may ask again as soon as it has the answer. Taking the lock
+	// first keeps one that never reads from piling up answers.
+	l.sending.Lock()
+	defer l.sending.Unlock()
+	l.checkpointing.Store(false)
+	_ = wire.WriteFrame(l.control, answer)
+}
+
+func feed(stream wire.Stream, input io.Reader) {
+	if input != nil {
+		_, _ = io.Copy(stream, input) // An input that fails has ended, as far as the program can tell.
+	}
+	stream.Close()
+}
+
+// deliver copies one output. If its reader fails, the program sees a broken pipe.
+func (l *Link) deliver(purpose wire.Purpose, stream io.Reader, to io.Writer) {
+	if to == nil {
+		to = io.Discard
+	}
+	// Most programs say little, so the buffer starts small.
+	buffer := make([]byte, 16<<10)
+	for {
+		n, err := stream.Read(buffer)
+		if err != nil {
+			return
+		}
+		if n == 0 {
+			continue
+		}
+		if _, err := to.Write(buffer[:n]); err != nil {
+			to = io.Discard
+			go l.send(wire.Message{Type: wire.CloseOutput, Stream: purpose})
+		}
+		if n == len(buffer) && n < wire.Window {
+			buffer = make([]byte, wire.Window)
+		}
+	}
+}
+
+// Terminate asks the guest to send SIGTERM to the program, and does not wait.
+func (l *Link) Terminate() {
+	if !l.terminating.Swap(true) {
+		go func() {
+			l.send(wire.Message{Type: wire.Terminate})
+			l.terminating.Store(false)
+		}()
+	}
+}
+
+// Ended is closed once the guest has given its last word, or lost the right to.
+func (l *Link) Ended() <-chan struct{} { return l.ended }
+
+// Close closes the channel. Output that has arrived is still delivered.
+func (l *Link) Close() { _ = l.session.Close() }
+
+// Wait returns the guest's last word, once nothing will use the ports again.
+// The channel must have been closed, by either side.
+func (l *Link) Wait() box.End {
+	<-l.ended
+	l.busy.Wait()
+	return l.end
+}
