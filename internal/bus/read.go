@@ -11,7 +11,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// ErrStop, returned by a reader's function, ends the reading with no error.
+// ErrStop is what a reader's function returns to end the reading with no error.
 var ErrStop = errors.New("stop reading")
 
 // Query selects messages of one stream.

@@ -1,0 +1,41 @@
+PREFIX  ?= $(if $(filter 0,$(shell id -u)),/usr/local,$(HOME)/.local)
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+ARCH    ?= $(shell go env GOARCH)
+DISTDIR ?= dist
+
+MODULE  := github.com/bailey-runtime/bailey
+DIST    := bailey-$(VERSION)-linux-$(ARCH)
+BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath \
+	-ldflags '-s -w -X $(MODULE)/internal/version.stamped=$(VERSION)'
+LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+LINT    ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
+
+.PHONY: build test lint bench install dist clean
+
+build:
+	$(BUILD) -o bin/ ./cmd/bailey ./cmd/bailey-guest
+
+# The end-to-end tests drive bin/, which Go's test cache cannot see.
+test: build
+	GOWORK=off go test ./...
+	cd e2e && go test -count=1 -timeout 15m ./...
+
+lint:
+	go vet ./... ./e2e/...
+	$(LINT) run ./... ./e2e/...
+
+bench: build
+	cd e2e && go test -run '^$$' -bench . -benchtime 1x .
+
+install: build
+	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin bin/bailey bin/bailey-guest
+
+dist:
+	rm -rf $(DISTDIR)/$(DIST)
+	$(BUILD) -o $(DISTDIR)/$(DIST)/ ./cmd/bailey ./cmd/bailey-guest
+	cp -R README.md LICENSE docs $(DISTDIR)/$(DIST)/
+	tar -C $(DISTDIR) --owner=0 --group=0 --mode=a+rX,go-w -czf $(DISTDIR)/$(DIST).tar.gz $(DIST)
+	rm -rf $(DISTDIR)/$(DIST)
+
+clean:
+	rm -rf bin dist

@@ -1,0 +1,145 @@
+package client
+
+import (
+	"bufio"
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"slices"
+
+	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/chain"
+	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/keys"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/trust"
+)
+
+// Verification describes a chain that is whole and sealed.
+type Verification struct {
+	RunID   event.RunID     `json:"run_id"`
+	Tenant  event.Tenant    `json:"tenant"`
+	Entries uint64          `json:"audit_entries"`
+	Head    digest.Digest   `json:"audit_head"`
+	Signer  trust.PublicKey `json:"signer"`
+	// Authenticated is true if Signer was known beforehand. Otherwise anyone
+	// could have made the whole chain, with a key of their own.
+	Authenticated bool `json:"audit_authenticated"`
+}
+
+func verification(head chain.Head, authenticated bool) Verification {
+	return Verification{
+		RunID: head.Key.Run, Tenant: head.Key.Tenant, Entries: head.Entries, Head: head.Hash,
+		Signer: *head.Signer, Authenticated: authenticated,
+	}
+}
+
+// Export writes the run's chain as far as it goes, one entry a line and the
+// seal last. A broken chain is written whole too, as evidence, and is an error.
+func (r *Run) Export(ctx context.Context, w io.Writer) (Status, error) {
+	out := bufio.NewWriter(w)
+	rec, err := r.read(ctx, func(l line) error { return writeLine(out, l.text) })
+	return rec.status(), cmp.Or(out.Flush(), err)
+}
+
+func writeLine(w io.Writer, text []byte) error {
+	if text == nil {
+		return nil
+	}
+	_, err := w.Write(append(slices.Clip(text), '\n'))
+	return err
+}
+
+// Verify checks the run's chain on the bus. One that is broken, or not yet
+// sealed, is an error of class PreconditionFailed.
+func (r *Run) Verify(ctx context.Context) (Verification, error) {
+	rec, err := r.read(ctx, func(line) error { return nil })
+	if err = cmp.Or(err, rec.head.Complete()); err != nil {
+		return Verification{}, err
+	}
+	return verification(rec.head, r.c.pinned), nil
+}
+
+// VerifyLog checks an exported chain, with no daemon. Of options it uses Key,
+// which the seal must then be by, and Home, whose auditor counts as known.
+func VerifyLog(log io.Reader, options Options) (Verification, error) {
+	head, err := chain.Verify(log)
+	if err != nil {
+		return Verification{}, err
+	}
+	if options.Key != nil {
+		if *options.Key != *head.Signer {
+			return Verification{}, wrongKey([]trust.PublicKey{*head.Signer}, *options.Key)
+		}
+		return verification(head, true), nil
+	}
+	var known trust.Keyring
+	if dir, err := home.Find(options.Home); err == nil {
+		if known, err = keys.Trusted(dir.Keys()); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return Verification{}, err
+		}
+	}
+	return verification(head, slices.Contains(known[trust.Auditor], *head.Signer)), nil
+}
+
+func wrongKey(found []trust.PublicKey, want trust.PublicKey) error {
+	return problem.Refused("wrong_key", "the auditor's key is %v, not %s", found, want).
+		Fix("check --key against what `bailey doctor` shows where the auditor runs; if it is right, do not trust this record")
+}
+
+// Tail writes the run's chain as it grows, and returns after the seal.
+func (r *Run) Tail(ctx context.Context, w io.Writer) error {
+	if err := r.key.Validate(); err != nil {
+		return err
+	}
+	rec := r.newRecord()
+	return r.c.explain(r.c.bus.Follow(ctx, r.auditQuery(), func(m bus.Message) error {
+		read, err := rec.add(m)
+		if err = cmp.Or(writeLine(w, read.text), err); err == nil && rec.head.Signer != nil {
+			return bus.ErrStop
+		}
+		return err
+	}))
+}
+
+// Tail writes the lines of all the tenant's chains as the auditor adds them,
+// after those already there if past is set, until ctx ends. Each line is
+// checked to be the auditor's; the links between them are not.
+func (c *Client) Tail(ctx context.Context, w io.Writer, past bool) error {
+	query := bus.Query{Stream: event.AuditStream, Subjects: []string{c.tenant.Every().AuditSubject()}}
+	if !past {
+		state, err := c.bus.State(ctx, query.Stream, "")
+		if err != nil {
+			return c.explain(err)
+		}
+		query.After = state.LastSeq
+	}
+	return c.explain(c.bus.Follow(ctx, query, func(m bus.Message) error {
+		if _, e, err := m.Open(c.keys); err == nil {
+			return writeLine(w, e.Raw)
+		}
+		return nil
+	}))
+}
+
+// Ignored returns the notes, oldest first, on messages that the services set aside.
+func (c *Client) Ignored(ctx context.Context) ([]event.MessageIgnored, error) {
+	notes := []event.MessageIgnored{}
+	err := c.bus.Scan(ctx, bus.Query{Stream: event.AsideStream}, func(m bus.Message) error {
+		for _, by := range trust.Services() {
+			if m.Subject != event.AsideSubject(by) || m.SignedBy(c.keys, by) != nil {
+				continue
+			}
+			e, _ := event.Decode(event.Key{}, by, m.Data) // without a note there is nothing to show
+			if note, ok := e.Data.(event.MessageIgnored); ok {
+				notes = append(notes, note)
+			}
+		}
+		return nil
+	})
+	return notes, c.explain(err)
+}

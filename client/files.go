@@ -1,0 +1,98 @@
+package client
+
+import (
+	"context"
+	"io"
+	"slices"
+
+	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/workspace"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// Paths in these types come from a box or a user's directory, and are raw:
+// escape them before they reach a terminal.
+type (
+	// Note says, in a phrase, what happened to a path.
+	Note = workspace.Note
+	// Change is one file that was added, modified, deleted or merged.
+	Change = workspace.Change
+	// Changes is what a run did to its workspace.
+	Changes = workspace.ChangeSet
+	// RefChange is a Git branch, tag or HEAD that Apply moves.
+	RefChange = workspace.RefChange
+	// Applied is what Apply did, or would do.
+	Applied = workspace.ApplyReport
+)
+
+// Upload says what of a directory went into a run.
+type Upload struct {
+	Files int64 `json:"files"`
+	Bytes int64 `json:"bytes"`
+	// LeftOut lists the files that look like credentials.
+	LeftOut []Note   `json:"left_out,omitempty"`
+	Notices []string `json:"notices,omitempty"`
+}
+
+func (c *Client) private() []string {
+	if c.home == "" {
+		return nil
+	}
+	return []string{string(c.home)}
+}
+
+func (c *Client) upload(ctx context.Context, job Job, writer *blob.Writer) (digest.Digest, Upload, error) {
+	report, err := workspace.Upload(ctx, job.Dir, writer, workspace.UploadOptions{
+		Include: job.Include, Private: c.private(), Progress: job.Progress,
+		MaxBytes: int64(min(job.Manifest.Resources.Disk, 1<<62)),
+	})
+	if err == nil {
+		err = writer.Flush(ctx)
+	}
+	return report.ID, Upload{Files: int64(report.Files), Bytes: int64(report.Bytes), LeftOut: report.LeftOut, Notices: report.Notices}, err
+}
+
+// bases are the workspaces with which the run, and those that it continues, started.
+func (s Status) bases() []digest.Digest {
+	given := s.Run.Request.Workspace
+	return append(slices.Clone(given.Bases), given.Files.Workspace)
+}
+
+// Changes lists what differs between the directory that was uploaded and the
+// run's last checkpoint. For a continued run that includes the earlier runs' work.
+func (c *Client) Changes(ctx context.Context, s Status) (Changes, error) {
+	changes, err := workspace.Changes(ctx, c.blobs, s.bases()[0], s.Run.Files.Workspace)
+	if changes.Files == nil {
+		changes.Files = []Change{}
+	}
+	return changes, c.explain(err)
+}
+
+// Diff writes the run's Changes as a unified diff.
+func (c *Client) Diff(ctx context.Context, s Status, w io.Writer) error {
+	return c.explain(workspace.Diff(ctx, w, c.blobs, s.bases()[0], s.Run.Files.Workspace, workspace.DiffOptions{}))
+}
+
+// ApplyOptions say where a run's changes go.
+type ApplyOptions struct {
+	Dir    string
+	DryRun bool
+}
+
+// Apply brings the run's Changes into a directory, three-way. If they conflict
+// with edits made there since, it changes nothing, and lists the conflicts.
+func (c *Client) Apply(ctx context.Context, s Status, options ApplyOptions) (Applied, error) {
+	if !s.Ended() {
+		return Applied{}, stillOpen(s)
+	}
+	report, err := workspace.Apply(ctx, c.blobs, workspace.ApplyOptions{
+		Bases: s.bases(), Result: s.Run.Files.Workspace, Dir: options.Dir, Private: c.private(), DryRun: options.DryRun,
+	})
+	return report, c.explain(err)
+}
+
+func stillOpen(s Status) error {
+	return problem.Refused("run_open", "the run %s has not ended", s.RunID).
+		Fix("wait for it with `bailey wait %s`, or end it with `bailey stop %[1]s`", s.RunID)
+}

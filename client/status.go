@@ -1,0 +1,101 @@
+package client
+
+import (
+	"time"
+
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// Exit statuses that are Bailey's and not the program's.
+const (
+	ExitBudget = 124
+	ExitBailey = 125
+)
+
+// Status is what a run's chain says about it.
+type Status struct {
+	RunID   event.RunID  `json:"run_id"`
+	Tenant  event.Tenant `json:"tenant"`
+	Phase   fold.Phase   `json:"phase"`
+	Command []string     `json:"command"`
+	// Outcome is empty until the run has ended.
+	Outcome event.Outcome `json:"outcome,omitzero"`
+	// ExitCode is the program's own status, if it gave one.
+	ExitCode *int `json:"exit_code"`
+	// Refused is true if a gate refused the run; Problem then says why.
+	Refused bool             `json:"refused,omitzero"`
+	Problem *problem.Problem `json:"problem,omitempty"`
+
+	ManifestID digest.Digest `json:"manifest_id,omitzero"`
+	Host       host.ID       `json:"host,omitzero"`
+	// Rung is that of the box which ran the program, and so of its output.
+	Rung             manifest.Rung `json:"rung,omitzero"`
+	SecurityBoundary bool          `json:"security_boundary"`
+	Limits           host.Limits   `json:"limits,omitzero"`
+	Reprovisions     uint64        `json:"reprovisions"`
+	Checkpoints      uint64        `json:"checkpoints"`
+
+	CommandsUsed uint64 `json:"commands_used"`
+	APICallsUsed uint64 `json:"api_calls_used"`
+	// MoneySpentCents is MoneySpentMillionths, rounded up.
+	MoneySpentCents      uint64 `json:"money_spent_cents"`
+	MoneySpentMillionths uint64 `json:"money_spent_millionths"`
+
+	RequestedAt time.Time `json:"requested_at"`
+	StartedAt   time.Time `json:"started_at,omitzero"`
+	EndedAt     time.Time `json:"ended_at,omitzero"`
+
+	AuditEntries uint64        `json:"audit_entries"`
+	AuditHead    digest.Digest `json:"audit_head"`
+	// AuditVerified is true if every entry links up to a genuine seal.
+	AuditVerified bool `json:"audit_verified"`
+	// AuditAuthenticated is true if, as well, the seal's key was known beforehand.
+	AuditAuthenticated bool `json:"audit_authenticated"`
+
+	// Run is the whole fold of the chain's accepted events.
+	Run fold.Run `json:"-"`
+}
+
+// Ended reports whether the run has an outcome.
+func (s Status) Ended() bool { return s.Phase == fold.Ended }
+
+// ExitStatus is what `bailey run` exits with for a run that has ended.
+func (s Status) ExitStatus() int {
+	switch {
+	case s.Refused && s.Problem != nil:
+		return s.Problem.Code.ExitStatus()
+	case s.Outcome == event.BudgetExhausted:
+		return ExitBudget
+	case s.ExitCode != nil:
+		return *s.ExitCode
+	default:
+		return ExitBailey
+	}
+}
+
+func statusOf(run fold.Run) Status {
+	const millionthsPerCent = 10_000
+	money := run.Used.MoneyMillionths
+	s := Status{
+		RunID: run.Key.Run, Tenant: run.Key.Tenant, Phase: run.Phase, Command: run.Request.Program.Argv,
+		Reprovisions: run.Reprovisions(), Checkpoints: run.Checkpoints,
+		CommandsUsed: run.Used.Commands, APICallsUsed: run.Used.APICalls,
+		MoneySpentMillionths: money, MoneySpentCents: money/millionthsPerCent + min(money%millionthsPerCent, 1),
+		RequestedAt: run.RequestedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt, Run: run,
+	}
+	if run.Admission != nil {
+		s.ManifestID = run.Admission.ManifestID
+	}
+	if box := run.Started; box != nil {
+		s.Host, s.Rung, s.SecurityBoundary, s.Limits = box.Holder.Host, box.Rung, box.SecurityBoundary, box.Limits
+	}
+	if end := run.End; end != nil {
+		s.Outcome, s.ExitCode, s.Refused, s.Problem = end.Outcome, end.ExitCode, end.Refused, end.Problem
+	}
+	return s
+}

@@ -1,0 +1,139 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"path/filepath"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// publishLimit is how long a request is tried while the bus is away.
+const publishLimit = 30 * time.Second
+
+// Job is a run to ask for.
+type Job struct {
+	// ID is random if empty. Submitting an id again starts nothing new.
+	ID       event.RunID
+	Manifest manifest.Manifest
+	Argv     []string
+	// Env holds NAME=VALUE pairs. They go on the record.
+	Env []string
+
+	// Dir is copied into /workspace.
+	Dir string
+	// Include holds patterns for files of Dir that go in although they look
+	// like credentials or are ignored.
+	Include []string
+	// Progress, if set, is told how much of Dir has been read.
+	Progress func(done, total int64)
+	// From, in place of Dir, starts with the last checkpoint of a run that has ended.
+	From *Status
+
+	// Stdin is sent to the program while Follow runs. It implies Attach.
+	Stdin io.Reader
+	// Attach holds the run's output for Follow from the very start: the box
+	// waits rather than let any be dropped. Call Follow, or close the client.
+	Attach bool
+}
+
+// Submit uploads the job's files and asks for the run. It returns once the
+// request is durable. A refusal comes later, as the run's outcome.
+func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
+	run := c.Run(cmp.Or(job.ID, event.NewRunID()))
+	request, err := job.request()
+	if err = cmp.Or(err, run.key.Validate()); err != nil {
+		return nil, err
+	}
+	var options blob.WriterOptions
+	if c.reserve != nil {
+		if err := c.reserve.Room(0); err != nil {
+			return nil, err
+		}
+		options.Room = c.reserve.Room
+	}
+	if job.Dir != "" {
+		writer := c.blobs.NewWriter(options)
+		// The writer shields the blobs from gc until the request does.
+		defer writer.Close(context.WithoutCancel(ctx))
+		if request.Workspace.Files.Workspace, run.Upload, err = c.upload(ctx, job, writer); err != nil {
+			return nil, c.explain(err)
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return nil, err
+	}
+	if run.stdin = job.Stdin; job.Attach || job.Stdin != nil {
+		if err := run.attach(); err != nil {
+			return nil, c.explain(err)
+		}
+	}
+	// Not to be cancelled: the caller must learn of a run that may exist.
+	if err := run.ask(context.WithoutCancel(ctx), request); err != nil {
+		run.detach()
+		return nil, err
+	}
+	return run, nil
+}
+
+func (job Job) request() (request event.RunRequested, err error) {
+	request = event.RunRequested{Manifest: job.Manifest, Program: event.Program{Argv: job.Argv, Env: job.Env}}
+	if job.Stdin != nil {
+		request.Stdin = event.StdinAttached
+	}
+	switch from := job.From; {
+	case job.Dir != "" && from != nil:
+		return request, problem.Invalid(event.BadRequest, "a run cannot start from both a directory and another run").
+			Fix("leave out --workspace or --from")
+	case job.Dir != "" && job.Manifest.Grant.Filesystem == grant.FilesystemNone:
+		return request, problem.Invalid(event.BadRequest, "the run has a workspace, but its filesystem level is None").
+			Fix("leave out --workspace, or grant filesystem ReadOnly or ReadWrite")
+	case job.Dir != "":
+		if request.Workspace.Origin, err = filepath.Abs(job.Dir); err != nil {
+			return request, err
+		}
+	case from != nil && !from.Ended():
+		return request, stillOpen(*from)
+	case from != nil:
+		request.Workspace = event.Workspace{
+			Files: from.Run.Files, Origin: from.Run.Request.Workspace.Origin, From: from.RunID, Bases: from.bases(),
+		}
+	}
+	return request, request.Validate()
+}
+
+// ask publishes a client's event. To repeat it is harmless: the first wins.
+func (r *Run) ask(ctx context.Context, data event.Data) error {
+	body, err := event.Encode(r.key, "", time.Now(), data)
+	if err != nil {
+		return err
+	}
+	if len(body) > event.MaxRequestSize {
+		return problem.Invalid(event.BadRequest, "the request is %d bytes, and the limit is %s", len(body), manifest.Bytes(event.MaxRequestSize)).
+			Fix("move long arguments and variables into files in the workspace")
+	}
+	msg := nats.NewMsg(r.key.RequestSubject())
+	msg.Data = body
+	msg.Header.Set("Content-Type", event.ContentType)
+	ctx, cancel := context.WithTimeout(ctx, publishLimit)
+	defer cancel()
+	err = r.c.explain(bus.Retry(ctx, func() error {
+		_, err := r.c.bus.Publish(ctx, msg)
+		return err
+	}))
+	if errors.Is(err, context.DeadlineExceeded) {
+		return problem.Failed("bus_unreachable", "the bus did not acknowledge the request for run %s: %v", r.key.Run, err).
+			Fix("check the server and this credential's permissions; `bailey ps` shows whether the request arrived")
+	}
+	return err
+}

@@ -1,0 +1,126 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+)
+
+// describeLimits is what a run's box is really held to.
+func describeLimits(m manifest.Manifest, rung manifest.Rung, limits host.Limits) string {
+	clock := "timeout=" + span(m.Budget.WallClock())
+	if rung == manifest.RungProcess {
+		return clock + " and no other limit"
+	}
+	parts := []string{m.Grant.String(), clock}
+	r, by := limits.Resources, limits.By
+	for _, limit := range []struct {
+		name, value string
+		by          host.Enforcement
+	}{
+		{"memory", r.Memory.String(), by.Memory},
+		{"cpus", r.CPUs.String(), by.CPUs},
+		{"pids", fmt.Sprint(r.Pids), by.Pids},
+		{"disk", r.Disk.String(), by.Disk},
+	} {
+		switch limit.by.Method {
+		case "":
+			limit.value = "unlimited"
+		case host.Polled:
+			limit.value += "(polled)"
+		default:
+		}
+		parts = append(parts, limit.name+"="+limit.value)
+	}
+	for _, mount := range m.Mounts {
+		parts = append(parts, "mount-ro="+printable.Shell(string(mount)))
+	}
+	return strings.Join(parts, " ")
+}
+
+// describeState is one word for where a run stands.
+func describeState(s client.Status) string {
+	switch {
+	case s.Refused:
+		return "refused"
+	case s.Ended():
+		return string(s.Outcome)
+	default:
+		return string(s.Phase)
+	}
+}
+
+func describeOutcome(s client.Status) string {
+	text := describeState(s)
+	if s.ExitCode != nil {
+		text += fmt.Sprintf(" (exit %d)", *s.ExitCode)
+	}
+	if !s.StartedAt.IsZero() {
+		text += " after " + span(elapsed(s))
+	}
+	if s.Reprovisions > 0 {
+		text += " and " + plural(s.Reprovisions, "rebuild", "rebuilds")
+	}
+	if s.Rung != "" && !s.SecurityBoundary {
+		text += ", with NO security boundary"
+	}
+	return text
+}
+
+func describeChanges(s client.Status, changes client.Changes, err error) string {
+	if err != nil {
+		return "its files cannot be read: " + err.Error()
+	}
+	text := "no files changed"
+	if n := len(changes.Files); n > 0 {
+		text = plural(n, "file", "files") + " changed"
+	}
+	if changes.RefsMoved {
+		text += ", and Git's branches moved"
+	}
+	if len(changes.Files) > 0 || changes.RefsMoved {
+		text += fmt.Sprintf(" (bailey diff %.8s, bailey apply %.8[1]s)", s.RunID)
+	}
+	return text
+}
+
+func describeAudit(s client.Status) string {
+	entries := plural(s.AuditEntries, "entry", "entries")
+	switch {
+	case s.AuditAuthenticated:
+		return "audit verified (" + entries + ")"
+	case s.AuditVerified:
+		return "audit verified but unauthenticated (" + entries + "; pin the auditor with --key)"
+	default:
+		return "audit not yet sealed (" + entries + ")"
+	}
+}
+
+func commandLine(s client.Status) string {
+	return printable.Clip(printable.Line(printable.Shell(s.Command...)), 60)
+}
+
+func elapsed(s client.Status) time.Duration {
+	if s.EndedAt.IsZero() {
+		return time.Since(s.StartedAt)
+	}
+	return s.EndedAt.Sub(s.StartedAt)
+}
+
+// span is a duration as a person would write it: 1h, 2m30s, 41ms.
+func span(d time.Duration) string {
+	switch {
+	case d >= 50*365*24*time.Hour:
+		return "unlimited"
+	case d < time.Second:
+		return max(d, 0).Round(time.Millisecond).String()
+	case d < time.Minute:
+		return d.Round(100 * time.Millisecond).String()
+	}
+	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
+}

@@ -1,0 +1,136 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/internal/diskspace"
+	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/internal/version"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/trust"
+)
+
+type diagnosis struct {
+	Version       string            `json:"version"`
+	DaemonVersion string            `json:"daemon_version,omitempty"`
+	Home          home.Dir          `json:"home,omitempty"`
+	FreeBytes     uint64            `json:"free_bytes,omitempty"`
+	AuditorKeys   []trust.PublicKey `json:"auditor_keys"`
+	KeysPinned    bool              `json:"auditor_keys_pinned"`
+	Hosts         []hostReport      `json:"hosts"`
+	// Problem is why a plain `bailey run` would be refused, if it would.
+	Problem *problem.Problem `json:"problem,omitempty"`
+}
+
+type hostReport struct {
+	Host host.ID `json:"host"`
+	host.Offer
+}
+
+func (a *app) doctorCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "doctor", Short: "Show what the hosts can enforce, and how to fix what they cannot", Args: cobra.NoArgs,
+		Long: "Show what the hosts can enforce, and how to fix what they cannot.\nExit 8 if a plain `bailey run` would be refused.",
+		RunE: a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
+			d, err := diagnose(ctx, c)
+			if err != nil {
+				return err
+			}
+			if d.Problem != nil {
+				a.status = d.Problem.Code.ExitStatus()
+			}
+			return result(&a.printer, d, d.print)
+		}),
+	}
+}
+
+func diagnose(ctx context.Context, c *client.Client) (d diagnosis, err error) {
+	d = diagnosis{Version: version.String(), DaemonVersion: c.DaemonVersion(), Hosts: []hostReport{}}
+	d.AuditorKeys, d.KeysPinned = c.AuditorKeys()
+	leases, err := c.Hosts(ctx)
+	if err != nil {
+		return d, err
+	}
+	for _, lease := range leases {
+		d.Hosts = append(d.Hosts, hostReport{Host: lease.Holder.Host, Offer: lease.Offer})
+	}
+	if _, err := (pretence{}).resolve(ctx, c, manifest.Default()); err != nil {
+		d.Problem = problem.From(err)
+	}
+	if d.DaemonVersion == "" {
+		return d, nil
+	}
+	if d.Home, err = home.Find(""); err != nil {
+		return d, err
+	}
+	reserve, err := diskspace.FromEnv(string(d.Home))
+	if err != nil {
+		return d, err
+	}
+	if err := reserve.Room(0); err != nil {
+		d.Problem = problem.From(err)
+	}
+	free, err := reserve.Free()
+	d.FreeBytes = uint64(free)
+	return d, err
+}
+
+func (d diagnosis) print(w io.Writer) {
+	fmt.Fprintln(w, "bailey     ", d.Version)
+	if d.DaemonVersion != "" {
+		fmt.Fprintf(w, "home        %s (%s free)\n", printable.Line(string(d.Home)), size(int64(d.FreeBytes)))
+	}
+	if d.DaemonVersion != "" && d.DaemonVersion != d.Version {
+		fmt.Fprintf(w, "daemon      %s; it is replaced when it is idle, or by `bailey down`\n", d.DaemonVersion)
+	}
+	for _, key := range d.AuditorKeys {
+		fmt.Fprintln(w, "auditor key", key)
+	}
+	if !d.KeysPinned {
+		fmt.Fprintln(w, "            as the bus announces it; ask its operator before you pin it")
+	}
+	for _, h := range d.Hosts {
+		fmt.Fprintf(w, "\nhost %s: room for %d boxes, %s of memory, %s CPUs\n", h.Host, h.Capacity.Boxes, size(int64(h.Capacity.Memory)), h.Capacity.CPUs)
+		for _, rung := range slices.Backward(h.Rungs) {
+			printRung(w, rung)
+		}
+	}
+	if d.Problem != nil {
+		fmt.Fprintf(w, "\na run would be refused: %s\nfix: %s\n", d.Problem.Message, d.Problem.Hint)
+		return
+	}
+	fmt.Fprintln(w, "\nready to run")
+}
+
+func printRung(w io.Writer, rung host.RungOffer) {
+	gap := func(indent, name, verdict string, why *problem.Problem) {
+		fmt.Fprintf(w, "%s%-10s %s: %s\n", indent, name, verdict, printable.Line(why.Message))
+		fmt.Fprintf(w, "%s%-10s fix: %s\n", indent, "", strings.ReplaceAll(why.Hint, "\n", "\n"+indent+strings.Repeat(" ", 16)))
+	}
+	switch {
+	case rung.Gap != nil:
+		gap("  ", string(rung.Rung), "not offered", rung.Gap)
+		return
+	case !rung.Rung.SecurityBoundary():
+		fmt.Fprintf(w, "  %-10s offered by name only: it is no security boundary\n", rung.Rung)
+		return
+	}
+	fmt.Fprintf(w, "  %-10s offered; meets the floor %s\n", rung.Rung, rung.Rung.Floor())
+	for name, by := range rung.Limits.All() {
+		if by.Gap != nil {
+			gap("    ", "--"+string(name), "cannot be enforced", by.Gap)
+		} else {
+			fmt.Fprintf(w, "    %-10s %s\n", "--"+name, by.Method)
+		}
+	}
+}

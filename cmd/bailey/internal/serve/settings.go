@@ -1,0 +1,60 @@
+package serve
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/bailey-runtime/bailey/internal/diskspace"
+	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/lease"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// SettingsHelp lists the settings. They are variables and not flags so that
+// they reach a daemon that is started on demand.
+const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store (~/.local/state/bailey)
+  BAILEY_MAX_BOXES     boxes at one time; further runs queue (64)
+  BAILEY_DISK_RESERVE  free disk below which runs are refused or ended (256M)
+  BAILEY_KEEP_OUTPUT   output kept of each box (64M)
+  BAILEY_LEASE         silence after which a host is lost (10s)
+  BAILEY_IDLE          idle time after which an on-demand daemon exits (10m)
+  BAILEY_LOG           debug, info, warn or error (info)`
+
+// Settings reads the environment.
+func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
+	config = Config{Home: dir, MaxBoxes: 64, KeepOutput: 64 << 20, Lease: lease.DefaultPeriod, Level: zerolog.InfoLevel}
+	config.private, idle = []string{string(dir)}, 10*time.Minute
+	if config.Reserve, err = diskspace.FromEnv(string(dir)); err != nil {
+		return config, idle, err
+	}
+	parseCount := func(text string) (uint32, error) {
+		n, err := strconv.ParseUint(text, 10, 32)
+		return uint32(n), err
+	}
+	return config, idle, errors.Join(
+		setting("BAILEY_MAX_BOXES", &config.MaxBoxes, parseCount, 1, 60_000),
+		setting("BAILEY_KEEP_OUTPUT", &config.KeepOutput, manifest.ParseBytes, 1<<20, 1<<40),
+		setting("BAILEY_LEASE", &config.Lease, time.ParseDuration, lease.MinPeriod, lease.MaxPeriod),
+		setting("BAILEY_IDLE", &idle, time.ParseDuration, time.Second, 365*24*time.Hour),
+		setting("BAILEY_LOG", &config.Level, zerolog.ParseLevel, zerolog.DebugLevel, zerolog.ErrorLevel),
+	)
+}
+
+func setting[T uint32 | manifest.Bytes | time.Duration | zerolog.Level](name string, value *T, parse func(string) (T, error), least, most T) error {
+	text := os.Getenv(name)
+	if text == "" {
+		return nil
+	}
+	parsed, err := parse(text)
+	if err != nil || parsed < least || parsed > most {
+		return problem.Invalid("bad_setting", "%s is %q", name, text).Fix("%s", fmt.Sprint("give a value from ", least, " to ", most, ", or unset it"))
+	}
+	*value = parsed
+	return nil
+}

@@ -1,0 +1,73 @@
+package main
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+)
+
+func (a *app) manifestCommand() *cobra.Command {
+	return group("manifest", "Write, identify and compare manifests", a.sampleCommand(), a.hashCommand(), a.narrowCommand())
+}
+
+func (a *app) sampleCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "sample", Short: "Print a manifest to start from", Args: cobra.NoArgs,
+		// The manifest stands alone in either mode, so that it can be redirected into a file.
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			encoder := json.NewEncoder(cmd.OutOrStdout())
+			encoder.SetIndent("", "  ")
+			return encoder.Encode(manifest.Sample())
+		},
+	}
+}
+
+func (a *app) hashCommand() *cobra.Command {
+	var path string
+	cmd := &cobra.Command{Use: "hash --manifest FILE", Short: "Print a manifest's id", Args: cobra.NoArgs}
+	cmd.Flags().StringVar(&path, "manifest", "", "manifest `file`")
+	cobra.CheckErr(cmd.MarkFlagRequired("manifest"))
+	cmd.RunE = func(*cobra.Command, []string) error {
+		m, err := readManifest(path)
+		if err != nil {
+			return err
+		}
+		return result(&a.printer, struct {
+			ID digest.Digest `json:"manifest_id"`
+		}{m.ID()}, func(w io.Writer) { fmt.Fprintln(w, m.ID()) })
+	}
+	return cmd
+}
+
+func (a *app) narrowCommand() *cobra.Command {
+	var parentPath, childPath string
+	cmd := &cobra.Command{Use: "narrow --parent FILE --child FILE", Short: "Check that one manifest allows no more than another", Args: cobra.NoArgs}
+	cmd.Flags().StringVar(&parentPath, "parent", "", "the wider manifest's `file`")
+	cmd.Flags().StringVar(&childPath, "child", "", "the narrower manifest's `file`")
+	cobra.CheckErr(errors.Join(cmd.MarkFlagRequired("parent"), cmd.MarkFlagRequired("child")))
+	cmd.RunE = func(*cobra.Command, []string) error {
+		parent, err := readManifest(parentPath)
+		if err != nil {
+			return err
+		}
+		child, err := readManifest(childPath)
+		if err != nil {
+			return err
+		}
+		if err := manifest.Narrow(parent, child); err != nil {
+			return err
+		}
+		return result(&a.printer, struct {
+			Narrows bool          `json:"narrows"`
+			Parent  digest.Digest `json:"parent_id"`
+			Child   digest.Digest `json:"child_id"`
+		}{true, parent.ID(), child.ID()}, func(w io.Writer) { fmt.Fprintf(w, "%s allows no more than %s\n", childPath, parentPath) })
+	}
+	return cmd
+}

@@ -1,0 +1,150 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// envelope is all that stdout holds in JSON mode.
+type envelope struct {
+	OK      bool            `json:"ok"`
+	Command string          `json:"command"`
+	Data    json.RawMessage `json:"data,omitempty"`
+	Error   *failure        `json:"error,omitempty"`
+}
+
+type failure struct {
+	problem.Problem
+	// RunID is set if the failure has a run, and so a record.
+	RunID event.RunID `json:"run_id,omitzero"`
+}
+
+// printer says a command's result, as text or as one envelope.
+type printer struct {
+	json    bool
+	command string
+	// resultFile also gets the envelope, in either mode.
+	resultFile string
+	runID      event.RunID
+}
+
+// newPrinter looks for --output itself, so that even a command line that
+// cannot be parsed is answered in JSON.
+func newPrinter(args []string) (p printer) {
+	for i, arg := range args {
+		if arg == "--" {
+			break
+		}
+		p.json = p.json || arg == "--output=json" || arg == "json" && i > 0 && args[i-1] == "--output"
+	}
+	return p
+}
+
+func (p *printer) name(cmd *cobra.Command) {
+	p.command = strings.Join(strings.Fields(cmd.CommandPath())[1:], ".")
+}
+
+// note prints one of Bailey's own lines. Nothing in it can steer the terminal.
+func (p *printer) note(format string, args ...any) {
+	fmt.Fprintln(os.Stderr, "bailey: "+printable.Line(fmt.Sprintf(format, args...)))
+}
+
+// chat is note for what the envelope also says.
+func (p *printer) chat(format string, args ...any) {
+	if !p.json {
+		p.note(format, args...)
+	}
+}
+
+// result prints data as the envelope in JSON mode, and otherwise calls text,
+// whose lines are made safe for a terminal.
+func result[D any](p *printer, data D, text func(w io.Writer)) error {
+	raw, err := encode(data)
+	if err != nil {
+		return err
+	}
+	if !p.json && text != nil {
+		var lines strings.Builder
+		text(&lines)
+		if _, err := io.WriteString(os.Stdout, printable.Block(lines.String())); err != nil {
+			return err
+		}
+	}
+	return p.emit(envelope{OK: true, Command: p.command, Data: raw})
+}
+
+// fail reports err, and returns the exit status for it.
+func (p *printer) fail(err error) int {
+	why := problem.From(err)
+	if !p.json {
+		fmt.Fprintln(os.Stderr, "bailey: error: "+printable.Line(why.Message))
+		p.hint(why)
+	}
+	if err := p.emit(envelope{Command: p.command, Error: &failure{Problem: *why, RunID: p.runID}}); err != nil {
+		p.note("error: %v", err)
+	}
+	return why.Code.ExitStatus()
+}
+
+func (p *printer) hint(why *problem.Problem) {
+	if why.Hint != "" && !p.json {
+		fmt.Fprintln(os.Stderr, "bailey: hint: "+strings.ReplaceAll(printable.Block(why.Hint), "\n", "\nbailey:   "))
+	}
+}
+
+func (p *printer) emit(e envelope) error {
+	line, err := encode(e)
+	if err != nil {
+		return err
+	}
+	if path := p.resultFile; path != "" {
+		p.resultFile = ""
+		if err := os.WriteFile(path, line, 0o666); err != nil {
+			return fmt.Errorf("writing --result-file: %w", err)
+		}
+	}
+	if p.json {
+		out := stdout(plainText)
+		_, err = out.Write(line)
+		err = errors.Join(err, out.Close())
+	}
+	return err
+}
+
+func encode[D any](data D) ([]byte, error) {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(data)
+	return line.Bytes(), err
+}
+
+func plural[N int | int64 | uint64](n N, one, many string) string {
+	if n == 1 {
+		return "1 " + one
+	}
+	return fmt.Sprintf("%d %s", n, many)
+}
+
+// size is a rounded size, for people.
+func size(bytes int64) string {
+	value, unit := float64(bytes), 0
+	for ; value >= 1024 && unit < 4; unit++ {
+		value /= 1024
+	}
+	if unit == 0 {
+		return fmt.Sprintf("%d B", bytes)
+	}
+	return fmt.Sprintf("%.1f %ciB", value, "KMGT"[unit-1])
+}

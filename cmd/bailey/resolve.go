@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// pretence asks what would happen on hosts that offered less. It can only take away.
+type pretence struct{ namespacesOnly, offline bool }
+
+func (p *pretence) register(cmd *cobra.Command) {
+	cmd.Flags().BoolVar(&p.namespacesOnly, "namespaces-only", false, "refuse what a host with nothing above namespaces would")
+	cmd.Flags().BoolVar(&p.offline, "offline", false, "refuse what a host with no network would")
+}
+
+// resolution is where and how a manifest would run.
+type resolution struct {
+	ManifestID       digest.Digest  `json:"manifest_id"`
+	Grant            grant.Grant    `json:"grant"`
+	Floor            manifest.Floor `json:"isolation_floor"`
+	Host             host.ID        `json:"host"`
+	Rung             manifest.Rung  `json:"rung"`
+	SecurityBoundary bool           `json:"security_boundary"`
+	Limits           host.Limits    `json:"limits"`
+}
+
+func (p pretence) resolve(ctx context.Context, c *client.Client, m manifest.Manifest) (resolution, error) {
+	leases, err := c.Hosts(ctx)
+	if err != nil {
+		return resolution{}, err
+	}
+	var gap *problem.Problem
+	for _, lease := range leases {
+		offer := lease.Offer
+		offer.Network = offer.Network && !p.offline
+		offer.Rungs = slices.DeleteFunc(offer.Rungs, func(r host.RungOffer) bool {
+			return p.namespacesOnly && r.Rung != manifest.RungNamespace && r.Rung != manifest.RungProcess
+		})
+		rung, missing := offer.Match(m)
+		if missing == nil {
+			return resolution{
+				ManifestID: m.ID(), Grant: m.Grant, Floor: m.EffectiveFloor(), Host: lease.Holder.Host,
+				Rung: rung.Rung, SecurityBoundary: rung.Rung.SecurityBoundary(), Limits: offer.Limits(rung, m.Resources),
+			}, nil
+		}
+		gap = cmp.Or(gap, missing)
+	}
+	return resolution{}, cmp.Or(gap, noHost)
+}
+
+var noHost = problem.Refused("no_host", "no host is alive").Fix("start one with `bailey serve perimeter --server URL`")
+
+func (a *app) resolveCommand() *cobra.Command {
+	var (
+		flags   manifestFlags
+		pretend pretence
+		m       manifest.Manifest
+	)
+	cmd := &cobra.Command{
+		Use: "resolve [--manifest FILE]", Short: "Say which rung would run a manifest, or why none would", Args: cobra.NoArgs,
+		PreRunE: func(*cobra.Command, []string) (err error) {
+			m, err = flags.build(manifest.Default())
+			return err
+		},
+	}
+	flags.register(cmd)
+	pretend.register(cmd)
+	cmd.RunE = a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
+		r, err := pretend.resolve(ctx, c, m)
+		if err != nil {
+			return err
+		}
+		return result(&a.printer, r, func(w io.Writer) {
+			effective := manifest.Inherit(m, manifest.Unrestricted())
+			fmt.Fprintf(w, "manifest %s (floor %s) would run on %s on %s\n%s\n",
+				r.ManifestID.Short(), r.Floor, r.Rung, r.Host, describeLimits(effective, r.Rung, r.Limits))
+		})
+	})
+	return cmd
+}

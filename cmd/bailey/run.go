@@ -1,0 +1,275 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+type runFlags struct {
+	manifest            manifestFlags
+	pretend             pretence
+	workspace, from     string
+	include, env        []string
+	detach              bool
+	auditOut, resultOut string
+}
+
+func (a *app) runCommand() *cobra.Command {
+	var f runFlags
+	cmd := &cobra.Command{
+		Use:   "run [flags] -- COMMAND...",
+		Short: "Run a command in a box",
+		Long: `Run a command in a box, on a copy of the workspace, with no network.
+
+The exit status is the program's own, or 124 if a budget ended it, 125 if
+Bailey did, and 8 if the run was refused. Ctrl-C stops the run; a hang-up
+leaves it running.`,
+		Example: `  bailey run --workspace . -- sh -c 'make test'
+  bailey run --workspace . --timeout 8h --memory 4G --detach -- ./agent
+  bailey run --from last --timeout 1h`,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) > 0 && cmd.ArgsLenAtDash() < 0 && strings.HasSuffix(args[0], ".lex") {
+				return problem.Invalid("bad_usage", "this Bailey does not run Lex programs").Fix("to run %s as a command, put -- before it", args[0])
+			}
+			return a.run(cmd.Context(), f, args)
+		},
+	}
+	f.manifest.register(cmd)
+	f.pretend.register(cmd)
+	flags := cmd.Flags()
+	flags.SetInterspersed(false)
+	flags.StringVar(&f.workspace, "workspace", "", "`directory` to copy into /workspace")
+	flags.StringArrayVar(&f.include, "include", nil, "copy files that match this `pattern` although they look like credentials or are ignored")
+	flags.StringVar(&f.from, "from", "", "start with the files that this `run` ended with; with no command, repeat its command and manifest")
+	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the box, as `NAME=VALUE`; it goes on the record (repeatable)")
+	flags.BoolVar(&f.detach, "detach", false, "print the run's id and return once it has started or is queued")
+	flags.StringVar(&f.auditOut, "audit-out", "", "write the run's chain to this `file` when it ends")
+	flags.StringVar(&f.resultOut, "result-file", "", "write the JSON envelope to this `file`")
+	cmd.MarkFlagsMutuallyExclusive("workspace", "from")
+	cmd.MarkFlagsMutuallyExclusive("detach", "audit-out")
+	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("workspace"), cmd.RegisterFlagCompletionFunc("from",
+		func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+			return a.completeRun(cmd, nil, typed)
+		})))
+	return cmd
+}
+
+func (a *app) run(ctx context.Context, f runFlags, argv []string) error {
+	if err := writable("result-file", f.resultOut); err != nil {
+		return err
+	}
+	a.resultFile = f.resultOut
+	job, err := f.job(argv)
+	if err != nil {
+		return err
+	}
+	// Until the request is out, a signal cancels; from then on it stops the run.
+	signals := make(chan os.Signal, 3)
+	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
+	preparing, prepared := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
+	defer prepared()
+	c, err := a.connect(preparing, true)
+	if err != nil {
+		return err
+	}
+	defer c.Close()
+	run, err := a.submit(preparing, c, f, job)
+	if err != nil {
+		if preparing.Err() != nil {
+			return problem.Failed("interrupted", "interrupted before the run was requested; nothing was started")
+		}
+		return err
+	}
+	a.runID = run.ID()
+	go a.stopOn(ctx, signals, run)
+
+	s := a.newSession(c, run)
+	if f.detach {
+		return s.detach(ctx)
+	}
+	status, err := s.attend(ctx)
+	if err == nil && f.auditOut != "" {
+		err = export(ctx, run, f.auditOut)
+	}
+	if err != nil {
+		return s.lost(status, err)
+	}
+	return s.conclude(ctx, status)
+}
+
+// job checks all that can be checked before a daemon is started.
+func (f runFlags) job(argv []string) (job client.Job, err error) {
+	job = client.Job{Argv: argv, Env: f.env, Dir: f.workspace, Include: f.include, Attach: !f.detach}
+	switch {
+	case len(argv) == 0 && f.from == "":
+		return job, problem.Invalid("bad_usage", "there is no command to run").Fix("name one, as in: bailey run --workspace . -- make test")
+	case len(f.include) > 0 && f.workspace == "":
+		return job, problem.Invalid("bad_usage", "--include picks files of a workspace, and there is none").Fix("add --workspace DIR")
+	}
+	if !f.detach {
+		job.Stdin = stdin()
+	}
+	if err := writable("audit-out", f.auditOut); err != nil {
+		return job, err
+	}
+	job.Manifest, err = f.manifest.build(manifest.Default())
+	return job, err
+}
+
+func (a *app) submit(ctx context.Context, c *client.Client, f runFlags, job client.Job) (*client.Run, error) {
+	if f.from != "" {
+		if err := f.resume(ctx, c, &job); err != nil {
+			return nil, err
+		}
+	}
+	if f.pretend != (pretence{}) {
+		if _, err := f.pretend.resolve(ctx, c, job.Manifest); err != nil {
+			return nil, err
+		}
+	}
+	var wipe func()
+	job.Progress, wipe = progressBar("copying the workspace")
+	run, err := c.Submit(ctx, job)
+	wipe()
+	if err == nil {
+		a.uploaded(run.Upload)
+	}
+	return run, err
+}
+
+func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job) error {
+	run, err := c.Find(ctx, f.from)
+	if err != nil {
+		return err
+	}
+	from, err := run.Status(ctx)
+	if job.From = &from; err != nil || len(job.Argv) > 0 {
+		return err
+	}
+	before := from.Run.Request
+	job.Argv, job.Env = before.Program.Argv, slices.Concat(before.Program.Env, job.Env)
+	// To run with no boundary must be asked for by name each time.
+	if !before.Manifest.Rung.SecurityBoundary() {
+		before.Manifest.Rung = ""
+	}
+	job.Manifest, err = f.manifest.build(before.Manifest)
+	return err
+}
+
+func (a *app) uploaded(upload client.Upload) {
+	const shown = 5
+	var names []string
+	for _, file := range upload.LeftOut[:min(len(upload.LeftOut), shown)] {
+		names = append(names, file.Path)
+	}
+	if more := len(upload.LeftOut) - shown; more > 0 {
+		names = append(names, fmt.Sprintf("and %d more", more))
+	}
+	if names != nil {
+		a.chat("left out what looks like credentials: %s (--include PATTERN puts a file in)", strings.Join(names, ", "))
+	}
+	for _, notice := range upload.Notices {
+		a.chat("%s", notice)
+	}
+}
+
+// stopOn turns the first signal into a graceful stop and the second into a
+// kill. The third gives up on hearing how the run ends.
+func (a *app) stopOn(ctx context.Context, signals <-chan os.Signal, run *client.Run) {
+	for _, force := range []bool{false, true} {
+		<-signals
+		if !force {
+			a.chat("stopping run %s; interrupt again to kill it", run.ID())
+		}
+		go func() {
+			if err := run.Stop(ctx, force); err != nil {
+				a.note("could not stop the run: %v", err)
+			}
+		}()
+	}
+	<-signals
+	a.note("no longer waiting; see `bailey show %s`", run.ID())
+	os.Exit(client.ExitBailey)
+}
+
+func (s *session) detach(ctx context.Context) error {
+	defer s.explainWaiting(ctx)()
+	status, err := s.run.Follow(ctx, client.Watcher{Event: s.narrate, Until: func(status client.Status) bool {
+		return status.Phase == fold.Queued || status.Phase == fold.Running
+	}})
+	switch {
+	case err != nil:
+		return err
+	case status.Refused:
+		return status.Problem
+	case status.Phase == fold.Queued:
+		s.chat("run %s is queued: %s", status.RunID, status.Run.Waiting)
+	}
+	return result(&s.printer, report{Status: status, Upload: s.run.Upload}, func(w io.Writer) { fmt.Fprintln(w, status.RunID) })
+}
+
+// stdin is nil if there can be no input.
+func stdin() io.Reader {
+	info, err := os.Stdin.Stat()
+	null, nullErr := os.Stat(os.DevNull)
+	if err != nil || nullErr == nil && os.SameFile(info, null) {
+		return nil
+	}
+	// A background job that reads its terminal would be stopped; this way it gets an error.
+	signal.Ignore(syscall.SIGTTIN)
+	return forgiving{os.Stdin}
+}
+
+// forgiving takes an input that cannot be read, as under nohup or in the
+// background, for an empty one.
+type forgiving struct{ io.Reader }
+
+func (f forgiving) Read(p []byte) (int, error) {
+	n, err := f.Reader.Read(p)
+	if errors.Is(err, syscall.EIO) && isTerminal(os.Stdin) || errors.Is(err, syscall.EBADF) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// writable finds out before a run, not after it, that its result has nowhere to go.
+func writable(flag, path string) error {
+	if path == "" {
+		return nil
+	}
+	err := unix.Access(path, unix.W_OK)
+	if errors.Is(err, os.ErrNotExist) {
+		err = unix.Access(filepath.Dir(path), unix.W_OK|unix.X_OK)
+	} else if info, statErr := os.Stat(path); statErr == nil && info.IsDir() {
+		err = syscall.EISDIR
+	}
+	if err != nil {
+		return problem.Invalid("bad_usage", "--%s: cannot write %s: %v", flag, path, err).Fix("name a file in a directory that exists and that you may write")
+	}
+	return nil
+}
+
+func export(ctx context.Context, run *client.Run, path string) error {
+	file, err := os.Create(path)
+	if err != nil {
+		return err
+	}
+	_, err = run.Export(ctx, file)
+	return errors.Join(err, file.Close())
+}

@@ -1,0 +1,170 @@
+package perimeter
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+)
+
+// attempt is one box of one run, from its placement to its clean-up.
+type attempt struct {
+	p *perimeter
+	// run is the run as it was when it was placed.
+	run     fold.Run
+	blobs   *blob.Store
+	journal *journal
+	// abandon kills the box and says no more: the attempt is no longer current.
+	abandon context.CancelFunc
+	*reins
+}
+
+func newAttempt(ctx context.Context, p *perimeter, run fold.Run, blobs *blob.Store, abandon context.CancelFunc) *attempt {
+	a := &attempt{p: p, run: run, blobs: blobs, abandon: abandon, reins: newReins(ctx)}
+	a.journal = openJournal(ctx, p.env, run.Key, run.Box())
+	return a
+}
+
+// follow acts on the run's latest state, and returns an event if the attempt
+// broke down before it could write its own last one.
+func (a *attempt) follow(run *fold.Run) event.Data {
+	if run.Stop != nil {
+		a.halt(stopped(*run.Stop))
+	}
+	if why := a.breakdown.Load(); why != nil {
+		return event.BoxDied{Box: run.Box(), Problem: why}
+	}
+	return nil
+}
+
+func (a *attempt) live(ctx context.Context) {
+	err := a.serve(ctx)
+	if err != nil && ctx.Err() == nil {
+		a.p.env.Log.Error().Err(err).Stringer("run", a.run.Key).Msg("the attempt broke down")
+		a.breakdown.Store(problem.From(err).Clipped())
+		a.p.loop.Poke()
+	}
+}
+
+func (a *attempt) serve(ctx context.Context) error {
+	policy, err := a.admit(ctx)
+	if err != nil {
+		return a.refuse(ctx, err)
+	}
+	a.setDeadline(a.deadline(policy))
+	starting, err := a.journal.write(ctx, event.BoxStarting{
+		Box: a.run.Box(), Request: a.run.RequestDigest, Files: a.run.Files,
+		Rung: policy.rung, SecurityBoundary: policy.rung.SecurityBoundary(), Limits: policy.limits,
+	})
+	if err != nil {
+		return err
+	}
+	out := newOutput(ctx, a.p.env, a.run, a.p.config.KeepOutput, a.killed)
+	saver := newSaver(a, policy.manifest.Recovery.CheckpointEvery())
+	stdin, closeStdin := openInput(ctx, a.p.env, a.run)
+	defer closeStdin()
+
+	// No effect without a receipt: nothing of the box exists before this returns.
+	err = starting.wait(a.unhalted)
+	if errors.Is(err, errVoid) {
+		return nil
+	}
+	var b box.Box
+	if err == nil && a.inTime(a.run) {
+		ports := box.Ports{Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr, Checkpoint: saver.onRequest}
+		b, err = a.p.ladder.rungs[policy.rung].Start(a.unhalted, policy.spec, ports)
+	}
+	if b == nil {
+		if h := a.halted(); h != nil {
+			return a.report(ctx, box.End{Kind: box.Killed}, h, out, nil)
+		}
+		if problem.From(err).Code == problem.General {
+			// Another box may fare better, so this costs the attempt and not the run.
+			return err
+		}
+		return a.refuse(ctx, err)
+	}
+	defer a.destroy(b)
+	a.attach(b)
+	saver.start(ctx, b)
+
+	end := b.Wait()
+	h := a.detach()
+	saver.stop()
+	var unsaved error
+	if ctx.Err() == nil && end.Kind != box.Died && (h == nil || h.death == nil || h.save) {
+		unsaved = saver.last(ctx)
+	}
+	return a.report(ctx, end, h, out, unsaved)
+}
+
+func (a *attempt) deadline(policy policy) time.Time {
+	start := time.Now()
+	if a.run.Started != nil {
+		start = a.run.StartedAt
+	}
+	return start.Add(policy.manifest.Budget.WallClock())
+}
+
+// admit is the second gate, and then all else that can be known to fail
+// without starting anything.
+func (a *attempt) admit(ctx context.Context) (policy, error) {
+	limit, err := a.p.config.Ceilings(a.run.Key.Tenant)
+	if err != nil {
+		return policy{}, err
+	}
+	p, err := gate(a.run, limit, a.p.ladder.offer())
+	if err != nil {
+		return p, err
+	}
+	if err := mountsWithin(p.spec.Mounts, limit.Mounts); err != nil {
+		return p, err
+	}
+	p.spec.Blobs = a.blobs
+	var size int64
+	for _, id := range []digest.Digest{a.run.Files.Workspace, a.run.Files.Home} {
+		summary, err := tree.Size(ctx, a.blobs, id)
+		if err != nil {
+			return p, err
+		}
+		size += int64(summary.Bytes)
+	}
+	if disk := p.spec.Resources.Disk; disk != 0 && manifest.Bytes(size) > disk {
+		return p, problem.Refused(tree.ReasonDiskLimit, "the run's files take %d bytes, over its disk limit of %s", size, disk).
+			Fix("raise resources.disk (--disk), or leave files out with .baileyignore")
+	}
+	if err := a.p.config.Reserve.Room(size); err != nil {
+		return p, err
+	}
+	return p, a.p.ladder.rungs[p.rung].Check(p.spec)
+}
+
+func (a *attempt) refuse(ctx context.Context, err error) error {
+	why := problem.From(err).Clipped()
+	_, err = a.journal.step(ctx, func(step event.Step) event.Data {
+		return event.EffectDenied{Step: step, Effect: event.Effect{Kind: event.EffectStart}, Problem: why}
+	})
+	return err
+}
+
+func (a *attempt) report(ctx context.Context, end box.End, h *halt, out *output, unsaved error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	_, err := a.journal.write(ctx, lastWord(a.run.Box(), end, h, out.summary(), unsaved))
+	return err
+}
+
+func (a *attempt) destroy(b box.Box) {
+	if err := b.Destroy(); err != nil {
+		a.p.env.Log.Error().Err(err).Stringer("run", a.run.Key).Msg("could not remove all of a box; the next start sweeps it")
+	}
+}

@@ -1,0 +1,55 @@
+package perimeter
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bailey-runtime/bailey/internal/ceiling"
+	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+)
+
+// policy is what a box is held to.
+type policy struct {
+	manifest manifest.Manifest
+	rung     manifest.Rung
+	limits   host.Limits
+	spec     box.Spec
+}
+
+// gate derives a placed run's policy from its request. The fold has seen to
+// it that both verdicts are signed and are about that request; neither is
+// believed beyond that, so a faulty checker or resolver cannot widen a box.
+func gate(run fold.Run, limit manifest.Manifest, offer host.Offer) (policy, error) {
+	if err := run.Request.Validate(); err != nil {
+		return policy{}, err
+	}
+	admitted := run.Admission.Effective
+	m, over := ceiling.Admit(manifest.Inherit(run.Request.Manifest, admitted), limit)
+	if over != nil {
+		return policy{}, over
+	}
+	if manifest.Narrow(admitted, m) != nil {
+		return policy{}, problem.Refused("verdict_mismatch", "the manifest that the checker admitted does not cover the one that was requested").
+			Fix("give the checker and the perimeters the same version and the same ceilings")
+	}
+	placed := run.Placement.Rung
+	offer.Rungs = slices.DeleteFunc(slices.Clone(offer.Rungs), func(r host.RungOffer) bool { return r.Rung != placed })
+	rung, gap := offer.Match(m)
+	if gap != nil {
+		return policy{}, gap
+	}
+	limits := offer.Limits(rung, m.Resources)
+	return policy{manifest: m, rung: rung.Rung, limits: limits, spec: box.Spec{
+		Grant: m.Grant, Resources: limits.Resources, Mounts: m.Mounts,
+		Argv:  run.Request.Program.Argv,
+		Files: box.Files(run.Files),
+		Env: append(slices.Clone(run.Request.Program.Env),
+			"BAILEY_GOAL="+m.Goal.Description,
+			fmt.Sprint("BAILEY_ATTEMPT=", run.Attempt),
+			"BAILEY_RUN="+string(run.Key.Run)),
+	}}, nil
+}

@@ -1,0 +1,99 @@
+package perimeter
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+
+	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/service"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/event"
+)
+
+// errVoid means that the auditor chained an event, but not as accepted.
+var errVoid = errors.New("the event is void")
+
+// journal writes one box's events, in order and once each, and hands out
+// their receipts. It is safe for concurrent use.
+type journal struct {
+	env service.Env
+	key event.Key
+	box event.Box
+
+	writing  sync.Mutex
+	appender bus.Appender
+	steps    uint64
+
+	mu      sync.Mutex
+	awaited map[digest.Digest]receipt
+}
+
+// receipt gives the chain's entry for one event, once there is one.
+type receipt chan event.Entry
+
+// openJournal watches the run's chain until ctx ends.
+func openJournal(ctx context.Context, env service.Env, key event.Key, box event.Box) *journal {
+	j := &journal{
+		env: env, key: key, box: box,
+		appender: bus.Appender{Bus: env.Bus, Stream: event.RunsStream}, awaited: map[digest.Digest]receipt{},
+	}
+	// If this ever ends early no receipt arrives, and so nothing happens.
+	go func() {
+		_ = env.Bus.Follow(ctx, bus.Query{Stream: event.AuditStream, Subjects: []string{key.AuditSubject()}}, j.see)
+	}()
+	return j
+}
+
+func (j *journal) see(m bus.Message) error {
+	_, e, err := m.Open(j.env.Keys)
+	if entry, ok := e.Data.(event.Entry); ok && err == nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		if r := j.awaited[entry.Message.SHA256]; r != nil {
+			r <- entry
+			delete(j.awaited, entry.Message.SHA256)
+		}
+	}
+	return nil
+}
+
+// write returns once the event is durable on the bus.
+func (j *journal) write(ctx context.Context, data event.Data) (receipt, error) {
+	return j.step(ctx, func(event.Step) event.Data { return data })
+}
+
+// step is write for an event that carries its place among the box's events.
+func (j *journal) step(ctx context.Context, build func(event.Step) event.Data) (receipt, error) {
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	j.steps++
+	data := build(event.Step{Box: j.box, Number: j.steps})
+	msg, err := bus.SignedEvent(j.env.Signer, j.key.EventSubject(j.env.Signer.Service()), j.key, data)
+	if err != nil {
+		return nil, err
+	}
+	r := make(receipt, 1)
+	j.mu.Lock()
+	j.awaited[digest.Of(msg.Data)] = r
+	j.mu.Unlock()
+	if _, err := j.appender.Append(ctx, msg); err != nil {
+		return nil, fmt.Errorf("recording %s: %w", event.TypeOf(data), err)
+	}
+	j.env.Log.Info().Stringer("run", j.key).Str("type", string(event.TypeOf(data))).Msg("recorded")
+	return r, nil
+}
+
+// wait returns nil once the event is in the chain, accepted.
+func (r receipt) wait(ctx context.Context) error {
+	select {
+	case entry := <-r:
+		if entry.Verdict != event.Accepted {
+			return fmt.Errorf("%w: %s", errVoid, entry.Reason)
+		}
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}

@@ -1,0 +1,187 @@
+// Package perimeter is the second gate. It owns one host's boxes: it starts
+// one only on both verdicts and a receipt, holds it to the manifest, and
+// reports what became of it.
+package perimeter
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"time"
+
+	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/ceiling"
+	"github.com/bailey-runtime/bailey/internal/diskspace"
+	"github.com/bailey-runtime/bailey/internal/service"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// shutdownLimit bounds the last checkpoints of a perimeter that is told to stop.
+const shutdownLimit = time.Minute
+
+// Config is how one perimeter is set up.
+type Config struct {
+	// Dir holds the host's identity and its boxes. One perimeter uses it at a time.
+	Dir string
+	// Guest is the path of bailey-guest.
+	Guest string
+	// Private lists host paths that no box may see.
+	Private  []string
+	Ceilings ceiling.Lookup
+	Reserve  diskspace.Reserve
+	MaxBoxes uint32
+	Lease    time.Duration
+	// KeepOutput is how much of each box's output stays on the bus.
+	KeepOutput manifest.Bytes
+}
+
+type perimeter struct {
+	env    service.Env
+	config Config
+	holder host.Holder
+	ladder *ladder
+	loop   *service.Loop
+	// working counts the attempts that have not finished cleaning up.
+	working sync.WaitGroup
+	// occupied wakes the watch when there is something to watch.
+	occupied chan struct{}
+
+	mu       sync.Mutex
+	attempts map[attemptID]*attempt
+	stores   map[event.Tenant]*blob.Store
+	// frozen is true while the lease is in doubt.
+	frozen   bool
+	draining bool
+}
+
+type attemptID struct {
+	run     event.Key
+	attempt event.Attempt
+}
+
+// Run serves until ctx ends. It then checkpoints its boxes and reports them
+// dead, so that their runs go on elsewhere or after a restart.
+func Run(ctx context.Context, env service.Env, config Config) error {
+	holder, release, err := claim(ctx, config.Dir)
+	if err != nil {
+		return err
+	}
+	defer release()
+	p := &perimeter{
+		env: env, config: config, holder: holder, loop: service.NewLoop(env), occupied: make(chan struct{}, 1),
+		attempts: map[attemptID]*attempt{}, stores: map[event.Tenant]*blob.Store{},
+	}
+	if p.ladder, err = newLadder(ctx, config); err != nil {
+		return err
+	}
+	// The work outlives ctx by as long as draining takes.
+	work, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	presence, err := p.announce(ctx)
+	if err != nil {
+		return err
+	}
+	var background sync.WaitGroup
+	background.Go(func() { presence.keep(work) })
+	background.Go(func() { p.watch(work) })
+	p.loop.Decide = func(open []*fold.Run, _ time.Time) service.Plan { return p.decide(work, open) }
+	failed := make(chan error, 1)
+	background.Go(func() { failed <- p.loop.Run(work) })
+
+	select {
+	case <-ctx.Done():
+		limit := time.AfterFunc(shutdownLimit, stop)
+		defer limit.Stop()
+		if errors.Is(context.Cause(ctx), ErrBusGone) {
+			stop()
+		}
+	case err = <-failed:
+		stop()
+	}
+	p.drain()
+	stop()
+	background.Wait()
+	presence.release(context.WithoutCancel(ctx))
+	return err
+}
+
+// ErrBusGone, as the cause of Run's context, says that nothing can be saved
+// or reported any more, so boxes are destroyed at once.
+var ErrBusGone = errors.New("the bus can no longer store anything")
+
+func (p *perimeter) drain() {
+	p.mu.Lock()
+	p.draining = true
+	p.mu.Unlock()
+	p.each(func(a *attempt) {
+		a.halt(halt{save: true, death: problem.Failed("perimeter_stopped", "its perimeter was shut down")})
+	})
+	p.working.Wait()
+}
+
+// decide makes this host's boxes match the runs that are placed on it.
+func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.Plan) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	current := map[attemptID]bool{}
+	for _, run := range open {
+		if !run.Held() || run.Placement.Holder.Host != p.holder.Host {
+			continue
+		}
+		if run.Placement.Holder != p.holder {
+			// We hold the host's lock and have swept it, so there is no need to wait out a lease.
+			plan.Add(run.Key, event.BoxDied{Box: run.Box(), Problem: problem.Failed("perimeter_restarted", "its perimeter was restarted")})
+			continue
+		}
+		id := attemptID{run: run.Key, attempt: run.Attempt}
+		current[id] = true
+		if p.attempts[id] == nil && !p.draining {
+			p.attempts[id] = p.launch(ctx, *run)
+		}
+		if a := p.attempts[id]; a != nil {
+			plan.Add(run.Key, a.follow(run))
+		}
+	}
+	for id, a := range p.attempts {
+		if !current[id] {
+			a.abandon()
+			delete(p.attempts, id)
+		}
+	}
+	return plan
+}
+
+// launch needs p.mu.
+func (p *perimeter) launch(ctx context.Context, run fold.Run) *attempt {
+	tenant := run.Key.Tenant
+	if p.stores[tenant] == nil {
+		p.stores[tenant] = blob.Open(p.env.Bus.JS, string(tenant))
+	}
+	ctx, abandon := context.WithCancel(ctx)
+	a := newAttempt(ctx, p, run, p.stores[tenant], abandon)
+	a.setFrozen(p.frozen)
+	p.working.Go(func() { a.live(ctx) })
+	select {
+	case p.occupied <- struct{}{}:
+	default:
+	}
+	return a
+}
+
+// each calls visit for every attempt, and returns how many there were.
+func (p *perimeter) each(visit func(*attempt)) int {
+	p.mu.Lock()
+	attempts := make([]*attempt, 0, len(p.attempts))
+	for _, a := range p.attempts {
+		attempts = append(attempts, a)
+	}
+	p.mu.Unlock()
+	for _, a := range attempts {
+		visit(a)
+	}
+	return len(attempts)
+}
