@@ -128,6 +128,12 @@ func (a *attempt) admit(ctx context.Context) (policy, error) {
 	if err := mountsWithin(p.spec.Mounts, limit.Mounts); err != nil {
 		return p, err
 	}
+	// The local tenant's store is made at start-up; another's when it first has a run.
+	if tenant := a.run.Key.Tenant; tenant != event.LocalTenant {
+		if err := blob.Ensure(ctx, a.p.env.Bus.JS, string(tenant)); err != nil {
+			return p, err
+		}
+	}
 	p.spec.Blobs = a.blobs
 	var size int64
 	for _, id := range []digest.Digest{a.run.Files.Workspace, a.run.Files.Home} {

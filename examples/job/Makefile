@@ -1,0 +1,2 @@
+test:
+	@sh test.sh > report.txt; status=$$?; cat report.txt; exit $$status
