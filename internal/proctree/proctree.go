@@ -2,7 +2,6 @@
 package proctree
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"strings"
@@ -46,21 +45,52 @@ func ThreadDir(pid, tid int) string {
 	return "/proc/" + strconv.Itoa(pid) + "/task/" + strconv.Itoa(tid)
 }
 
-// State is the letter that ps shows for a thread, or 'X' if it is gone.
-func State(pid, tid int) byte {
-	state, _ := stat(pid, tid)
-	return state
+// State is the letter that ps shows for a thread.
+type State byte
+
+// The states in which a thread does not run.
+const (
+	Waiting State = 'D'
+	Stopped State = 'T'
+	Traced  State = 't'
+	Zombie  State = 'Z'
+	Gone    State = 'X'
+)
+
+// Status is what /proc says of a thread.
+type Status struct {
+	State          State
+	Parent, Tracer int
 }
 
-func stat(pid, tid int) (state byte, parent int) {
-	line, _ := os.ReadFile(ThreadDir(pid, tid) + "/stat")
-	// The process chooses its name, which ends at the last parenthesis.
-	fields := strings.Fields(string(line[bytes.LastIndexByte(line, ')')+1:]))
-	if len(fields) < 2 {
-		return 'X', 0
+// StatusOf reads the status of a thread.
+func StatusOf(pid, tid int) Status {
+	status := Status{State: Gone}
+	text, _ := os.ReadFile(ThreadDir(pid, tid) + "/status")
+	// The kernel escapes a newline in the name, which the process chooses.
+	for line := range strings.Lines(string(text)) {
+		switch key, value, _ := strings.Cut(strings.TrimSpace(line), ":\t"); key {
+		case "State":
+			status.State = State(value[0])
+		case "PPid":
+			status.Parent, _ = strconv.Atoi(value)
+		case "TracerPid":
+			status.Tracer, _ = strconv.Atoi(value)
+			return status
+		}
 	}
-	parent, _ = strconv.Atoi(fields[1])
-	return fields[0][0], parent
+	return status
+}
+
+// Alive reports whether any descendant of root has a thread that has not ended.
+func Alive(root int) (alive bool) {
+	Walk(root, func(pid int) {
+		for _, tid := range Threads(pid) {
+			state := StatusOf(pid, tid).State
+			alive = alive || state != Zombie && state != Gone
+		}
+	})
+	return alive
 }
 
 var kernelListsChildren = sync.OnceValue(func() bool {
@@ -78,7 +108,7 @@ func listedChildren(pid int) (children []int) {
 func scannedChildren() func(int) []int {
 	children := map[int][]int{}
 	for _, pid := range numberedEntries("/proc") {
-		_, parent := stat(pid, pid)
+		parent := StatusOf(pid, pid).Parent
 		children[parent] = append(children[parent], pid)
 	}
 	return func(pid int) []int { return children[pid] }

@@ -27,7 +27,9 @@ type freezer struct {
 func newFreezer(parts Parts) *freezer {
 	f := &freezer{stop: parts.Freeze}
 	if f.stop == nil {
-		f.stop = func(ctx context.Context) (func(), error) { return hold.Descendants(ctx, parts.Guest.PID) }
+		f.stop = func(ctx context.Context) (func(), error) {
+			return hold.Descendants(ctx, parts.Guest.PID, parts.Plan.Walls == nil)
+		}
 	}
 	f.needed, f.cancel = context.WithCancel(context.Background())
 	return f

@@ -7,6 +7,7 @@ import (
 	"runtime"
 	"sync"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -32,8 +33,10 @@ func OpenGuest(path string) (*os.File, error) {
 // Guest is a bailey-guest that is a child of this process.
 type Guest struct {
 	// PID stays the guest's own until Close, even after it has ended.
-	PID     int
-	channel *net.UnixConn
+	PID int
+	// enclosed says that it is the first process of a PID namespace.
+	enclosed bool
+	channel  *net.UnixConn
 	// complaints is the guest's own stderr. Nothing drains it, so the pipe bounds it.
 	complaints *os.File
 	gone       chan struct{}
@@ -47,7 +50,7 @@ type Guest struct {
 func StartGuest(binary *os.File, attr syscall.SysProcAttr) (_ *Guest, err error) {
 	var theirs boot.Files
 	defer theirs.Close()
-	g := &Guest{gone: make(chan struct{})}
+	g := &Guest{enclosed: attr.Cloneflags&unix.CLONE_NEWPID != 0, gone: make(chan struct{})}
 	defer func() {
 		if err != nil {
 			g.closeFiles()
@@ -120,13 +123,19 @@ func (g *Guest) killProgram() {
 	}
 }
 
+// kill ends the program and then the guest. In that order, because without a
+// PID namespace the guest's death would set its descendants loose.
 func (g *Guest) kill() {
-	g.killProgram()
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if !g.reaped {
-		_ = unix.Kill(g.PID, unix.SIGKILL) // It cannot fail for a child that is not yet reaped.
+	if g.reaped {
+		return
 	}
+	for deadline := time.Now().Add(time.Second); !g.enclosed && proctree.Alive(g.PID) && time.Now().Before(deadline); {
+		proctree.Signal(g.PID, unix.SIGKILL)
+		time.Sleep(time.Millisecond)
+	}
+	_ = unix.Kill(g.PID, unix.SIGKILL) // It cannot fail for a child that is not yet reaped.
 }
 
 // lastWords kills the guest and returns the start of what it wrote to its stderr.

@@ -121,6 +121,9 @@ func ownNodes(level grant.Filesystem, user account) []boot.Node {
 		{Kind: boot.Link, Path: "/etc/mtab", Text: "/proc/self/mounts"},
 		{Kind: boot.Bind, Path: processors, Source: boot.Source{Path: processors}, Optional: true},
 		{Kind: boot.Scratch, Path: "/tmp", OnDisk: hostbox.TempDir},
+		// A mount of its own keeps bailey-guest in place even where the root is writable.
+		{Kind: boot.Dir, Path: boot.OwnDir},
+		{Kind: boot.Cover, Path: boot.OwnDir},
 		{Kind: boot.Scratch, Path: boot.Home, OnDisk: hostbox.HomeDir},
 	}
 	if level != grant.FilesystemNone {

@@ -1,0 +1,264 @@
+package conformance
+
+import (
+	"bytes"
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/bailey-runtime/bailey/internal/testneed"
+	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/internal/tree/treetest"
+	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/namespace"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/process"
+)
+
+// rungs are the rungs under test.
+var rungs = map[manifest.Rung]func(box.Config) box.Rung{
+	manifest.RungProcess:   process.New,
+	manifest.RungNamespace: namespace.New,
+}
+
+// patience is how long a test waits for what must happen. Only a failure takes that long.
+const patience = time.Minute
+
+// rig is one rung with a directory of its own.
+type rig struct {
+	testing.TB
+	box.Rung
+	name   manifest.Rung
+	config box.Config
+	offer  host.RungOffer
+	store  *treetest.Store
+}
+
+func newRig(t testing.TB, name manifest.Rung, private ...string) *rig {
+	t.Helper()
+	config := box.Config{Dir: filepath.Join(t.TempDir(), "boxes"), Guest: guest(), Private: private}
+	r := &rig{TB: t, Rung: rungs[name](config), name: name, config: config, store: treetest.New()}
+	if r.offer = r.Probe(t.Context()); r.offer.Gap != nil {
+		if r.offer.Gap.Reason == box.ReasonUsernsBlocked || r.offer.Gap.Reason == box.ReasonKernelTooOld {
+			testneed.Missing(t, r.offer.Gap.Message)
+		}
+		t.Fatal(r.offer.Gap)
+	}
+	t.Cleanup(func() {
+		if left, _ := os.ReadDir(config.Dir); len(left) > 0 {
+			t.Errorf("left behind: %v", left)
+		}
+	})
+	return r
+}
+
+// everyRung runs test on each rung.
+func everyRung(t *testing.T, test func(*testing.T, *rig)) {
+	for name := range rungs {
+		t.Run(string(name), func(t *testing.T) { test(t, newRig(t, name)) })
+	}
+}
+
+// everyWalledRung runs test on each rung that is a security boundary.
+func everyWalledRung(t *testing.T, test func(*testing.T, *rig)) {
+	for name := range rungs {
+		if name.SecurityBoundary() {
+			t.Run(string(name), func(t *testing.T) { test(t, newRig(t, name)) })
+		}
+	}
+}
+
+func (r *rig) must(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+// command is the default grant with a program.
+func (r *rig) command(argv ...string) box.Spec {
+	return box.Spec{
+		Grant:  grant.Grant{Filesystem: grant.FilesystemReadWrite, Exec: grant.ExecSandboxed},
+		Argv:   argv,
+		Mounts: []manifest.Mount{manifest.Mount(subject())},
+		Env:    []string{"subject=" + subject()},
+		Blobs:  r.store,
+	}
+}
+
+func (r *rig) shell(script string, args ...string) box.Spec {
+	return r.command(append([]string{"sh", "-c", script, "sh"}, args...)...)
+}
+
+// tree stores files, all of them executable.
+func (r *rig) tree(files map[string]string) digest.Digest {
+	dir := r.TempDir()
+	for name, content := range files {
+		r.must(os.WriteFile(filepath.Join(dir, name), []byte(content), 0o755))
+	}
+	summary, err := tree.Scan(r.Context(), dir, r.store, tree.ScanOptions{})
+	r.must(err)
+	return summary.ID
+}
+
+// read returns a file of a stored tree, or "absent".
+func (r *rig) read(id digest.Digest, name string) string {
+	r.Helper()
+	finder, err := tree.NewFinder(r.Context(), r.store, id)
+	r.must(err)
+	entry, err := finder.Find(r.Context(), name)
+	r.must(err)
+	if entry.Kind == tree.Absent {
+		return "absent"
+	}
+	var content bytes.Buffer
+	_, err = content.ReadFrom(tree.NewReader(r.Context(), r.store, entry.Content))
+	r.must(err)
+	return content.String()
+}
+
+// text is output that can be read while it is written.
+type text struct {
+	mu     sync.Mutex
+	buffer bytes.Buffer
+}
+
+func (t *text) Write(p []byte) (int, error) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.buffer.Write(p)
+}
+
+func (t *text) String() string {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.buffer.String()
+}
+
+// running is a box under test.
+type running struct {
+	box.Box
+	rig            *rig
+	stdout, stderr text
+}
+
+func (r *rig) start(spec box.Spec, ports box.Ports) *running {
+	r.Helper()
+	b := &running{rig: r}
+	if ports.Stdout == nil {
+		ports.Stdout = &b.stdout
+	}
+	ports.Stderr = &b.stderr
+	var err error
+	b.Box, err = r.Start(r.Context(), spec, ports)
+	r.must(err)
+	watchdog := time.AfterFunc(patience, b.Kill)
+	r.Cleanup(func() {
+		watchdog.Stop()
+		if err := b.Destroy(); err != nil {
+			r.Error(err)
+		}
+	})
+	return b
+}
+
+func (r *rig) run(spec box.Spec) *running {
+	r.Helper()
+	return r.start(spec, box.Ports{})
+}
+
+// ends requires an end of that kind and status.
+func (b *running) ends(kind box.EndKind, status int) *running {
+	b.rig.Helper()
+	if end := b.Wait(); end.Kind != kind || end.Status != status {
+		b.rig.Fatalf("ended %+v, want kind %d and status %d\nstdout: %.2000s\nstderr: %.2000s", end, kind, status, &b.stdout, &b.stderr)
+	}
+	return b
+}
+
+// fails requires an end of that kind, with a problem that has the reason and a fix.
+func (b *running) fails(kind box.EndKind, reason problem.Reason) *running {
+	b.rig.Helper()
+	if end := b.Wait(); end.Kind != kind || end.Problem == nil || end.Problem.Reason != reason || end.Problem.Hint == "" {
+		b.rig.Fatalf("ended %+v, want kind %d for %s\nstdout: %.2000s\nstderr: %.2000s", end, kind, reason, &b.stdout, &b.stderr)
+	}
+	return b
+}
+
+// said requires that stdout holds these words, however they are spaced.
+func (b *running) said(want string) *running {
+	b.rig.Helper()
+	if !slices.Equal(strings.Fields(b.stdout.String()), strings.Fields(want)) {
+		b.rig.Fatalf("stdout: %.2000s\nwant: %s\nstderr: %.2000s", &b.stdout, want, &b.stderr)
+	}
+	return b
+}
+
+// prints requires success with these words.
+func (b *running) prints(want string) *running {
+	b.rig.Helper()
+	return b.ends(box.Exited, 0).said(want)
+}
+
+func (b *running) await(word string) *running {
+	b.rig.Helper()
+	eventually(b.rig, "the program to print "+word, func() bool { return strings.Contains(b.stdout.String(), word) })
+	return b
+}
+
+func (b *running) save() box.Files {
+	b.rig.Helper()
+	files, err := b.Save(b.rig.Context(), b.rig.store)
+	b.rig.must(err)
+	return files
+}
+
+func eventually(t testing.TB, what string, holds func() bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	for poll := time.Tick(2 * time.Millisecond); !holds(); {
+		select {
+		case <-poll:
+		case <-ctx.Done():
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+// refuses requires that Check and Start both refuse spec, and that the message holds named.
+func (r *rig) refuses(spec box.Spec, reason problem.Reason, named string) {
+	r.Helper()
+	started, startErr := r.Start(r.Context(), spec, box.Ports{})
+	if startErr == nil {
+		r.must(started.Destroy())
+	}
+	for _, err := range []error{r.Check(spec), startErr} {
+		if !problem.Is(err, reason) || !strings.Contains(err.Error(), named) || problem.From(err).Hint == "" {
+			r.Errorf("got %v, want %s naming %q, with a fix", err, reason, named)
+		}
+	}
+}
+
+// processesWith lists the host's processes that have marker in their command line.
+func processesWith(marker string) (dirs []string) {
+	paths, _ := filepath.Glob("/proc/[0-9]*/cmdline")
+	for _, path := range paths {
+		if line, _ := os.ReadFile(path); bytes.Contains(line, []byte(marker)) {
+			dirs = append(dirs, filepath.Dir(path))
+		}
+	}
+	return dirs
+}
+
+// can is a shell function that prints whether a command worked.
+const can = `can() { if (eval "$1") >/dev/null 2>&1; then echo yes; else echo no; fi; }; `

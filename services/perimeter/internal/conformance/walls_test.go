@@ -1,0 +1,197 @@
+package conformance
+
+import (
+	"errors"
+	"net"
+	"os"
+	"os/user"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/internal/testneed"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+)
+
+// leakDescriptor opens a descriptor that a careless parent would pass on.
+func leakDescriptor(r *rig) (closeIt func()) {
+	null, err := os.Open(os.DevNull)
+	r.must(err)
+	defer null.Close()
+	fd, err := unix.FcntlInt(null.Fd(), unix.F_DUPFD, 100)
+	r.must(err)
+	return func() { unix.Close(fd) }
+}
+
+func TestFilesystemLevels(t *testing.T) {
+	const script = can + `can 'cat /workspace/file'; can 'echo changed >/workspace/file'; can 'touch /tmp/x ~/x /dev/shm/x'
+		can 'touch /x'; can 'touch /etc/bailey-test'; can 'touch /usr/bin/bailey-test'; can 'touch /bailey/x || touch /dev/x'; pwd`
+	everyWalledRung(t, func(t *testing.T, r *rig) {
+		for level, want := range map[grant.Filesystem]struct{ output, saved string }{
+			grant.FilesystemNone:      {"no no yes no no no no /bailey/home", "original"},
+			grant.FilesystemReadOnly:  {"yes no yes no no no no /workspace", "original"},
+			grant.FilesystemReadWrite: {"yes yes yes no no no no /workspace", "changed\n"},
+			grant.FilesystemFull:      {"yes yes yes yes yes yes no /workspace", "changed\n"},
+		} {
+			spec := r.shell(script)
+			spec.Grant.Filesystem, spec.Files.Workspace = level, r.tree(map[string]string{"file": "original"})
+			files := r.run(spec).prints(want.output).save()
+			if got := r.read(files.Workspace, "file"); got != want.saved || r.read(files.Home, "x") != "" {
+				t.Errorf("%v saved %q, or lost $HOME", level, got)
+			}
+		}
+		for _, path := range []string{"/etc/bailey-test", "/usr/bin/bailey-test"} {
+			if os.Remove(path) == nil {
+				t.Errorf("a box wrote the host's %s", path)
+			}
+		}
+		r.run(r.shell(can + `can 'ls /tmp/x || ls ~/x || ls /x || ls /dev/shm/x'`)).prints("no")
+	})
+}
+
+func TestAFullRootCanReplaceSystemFiles(t *testing.T) {
+	everyWalledRung(t, func(_ *testing.T, r *rig) {
+		spec := r.shell(`rm /usr/bin/env && echo mine >/usr/bin/env && echo more >>/etc/hosts && cat /usr/bin/env`)
+		spec.Grant.Filesystem = grant.FilesystemFull
+		r.run(spec).prints("mine")
+		r.run(r.command("/usr/bin/env", "echo", "intact")).prints("intact")
+	})
+}
+
+func TestTheHostIsOutOfSight(t *testing.T) {
+	secret := filepath.Join(t.TempDir(), "secret")
+	if err := os.WriteFile(secret, nil, 0o644); err != nil {
+		t.Fatal(err)
+	}
+	everyWalledRung(t, func(_ *testing.T, r *rig) {
+		r.run(r.shell(`for path in "$1" /root /home /var /run /etc/shadow /etc/ssh /etc/ssl/private /etc/npmrc /etc/pip.conf \
+			/etc/machine-id /sys/fs /sys/class /usr/local/etc/*; do [ -e "$path" ] && echo "$path"; done
+			ls /dev; cat /proc/sys/kernel/hostname; cat /proc/cmdline /proc/keys; set -- /proc/[0-9]*; echo $#
+			cut -d: -f3 /proc/self/cgroup | sort -u`, secret)).
+			prints("fd full null ptmx pts random shm stderr stdin stdout tty urandom zero bailey 2 /")
+		r.run(r.shell(`awk '$6 !~ /^ro/ { print $5 }' /proc/self/mountinfo | sort`)).
+			prints("/bailey/home /dev/pts /dev/shm /proc /tmp /workspace")
+		r.run(r.shell(can + `can 'echo x >/dev/null'; can 'head -c1 /dev/urandom'; can 'true <>/dev/ptmx'; can 'echo x >/proc/sys/kernel/hostname'`)).
+			prints("yes yes yes no")
+	})
+}
+
+func TestEveryNamespaceIsTheBoxsOwn(t *testing.T) {
+	everyWalledRung(t, func(t *testing.T, r *rig) {
+		for _, kind := range []string{"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"} {
+			outside, err := os.Readlink("/proc/self/ns/" + kind)
+			r.must(err)
+			inside := r.run(r.command("readlink", "/proc/self/ns/"+kind)).ends(box.Exited, 0).stdout.String()
+			if strings.TrimSpace(inside) == outside {
+				t.Errorf("the box shares %s", outside)
+			}
+		}
+	})
+}
+
+func TestNetwork(t *testing.T) {
+	everyWalledRung(t, func(_ *testing.T, r *rig) {
+		r.run(r.command(subject(), "loopback")).prints("dial=ok")
+		for network, address := range map[string]string{"tcp": "127.0.0.1:0", "unix": "@" + r.config.Dir} {
+			listener, err := net.Listen(network, address)
+			r.must(err)
+			r.run(r.command(subject(), "dial", network, listener.Addr().String())).prints("dial=ECONNREFUSED")
+			listener.Close()
+		}
+		r.run(r.shell(`wc -l </proc/net/route`)).prints("1")
+
+		spec := r.command("true")
+		spec.Grant.Network = grant.NetworkFull
+		r.refuses(spec, box.ReasonNetworkUnavailable, "network")
+	})
+}
+
+func TestNoPrivilegeAtAnyExecLevel(t *testing.T) {
+	everyWalledRung(t, func(_ *testing.T, r *rig) {
+		for level, id := range map[grant.Exec]string{grant.ExecNone: "1000 ", grant.ExecSandboxed: "1000 ", grant.ExecFull: "0 "} {
+			spec := r.command("awk", "/^(Uid|Cap...|NoNewPrivs|Seccomp):/ { print $2 }", "/proc/self/status")
+			spec.Grant.Exec = level
+			r.run(spec).prints(id + strings.Repeat("0000000000000000 ", 5) + "1 2")
+
+			spec.Argv = []string{subject(), "calls"}
+			r.run(spec).prints(`getpid=ok socket=ok family=EPERM unshare=EPERM clone=EPERM clone3=ENOSYS mount=EPERM
+				keyctl=EPERM io_uring=EPERM bpf=EPERM tiocsti=EPERM tiocsti-high=EPERM ioctl=ENOTTY`)
+		}
+	})
+}
+
+func TestExecNoneRunsTheEntryProgramAlone(t *testing.T) {
+	everyWalledRung(t, func(_ *testing.T, r *rig) {
+		r.run(r.command(subject(), "alone")).prints("threads=ok spawn=ok execve=ENOENT execveat=EFAULT")
+		files := r.tree(map[string]string{
+			"direct":   "#!/bin/sh\necho direct $1",
+			"indirect": "#!/usr/bin/env sh\necho indirect $1",
+			"split":    "#!/usr/bin/env -S WORD=split sh -e\necho $WORD $1",
+			"replace":  "#!/bin/sh\nexec /bin/echo replaced",
+		})
+		alone := func(argv ...string) *running {
+			spec := r.command(argv...)
+			spec.Grant.Exec, spec.Files.Workspace = grant.ExecNone, files
+			return r.run(spec)
+		}
+		alone(subject(), "alone").prints("threads=ok spawn=EPERM execve=EPERM execveat=EPERM")
+		for _, script := range []string{"direct", "indirect", "split"} {
+			alone("./"+script, "arg").prints(script + " arg")
+		}
+		alone("./replace").ends(box.Exited, 126).said("")
+	})
+}
+
+func TestTheProgramCannotHarmItsGuest(t *testing.T) {
+	everyWalledRung(t, func(_ *testing.T, r *rig) {
+		for _, level := range []grant.Exec{grant.ExecSandboxed, grant.ExecFull} {
+			spec := r.command(subject(), "pester")
+			spec.Grant.Exec = level
+			r.run(spec).ends(box.Exited, 9).said("ptrace=EPERM mem=EACCES fd=EACCES getfd=EPERM prlimit=EPERM nice=EPERM")
+		}
+	})
+}
+
+func TestABoxRunsAsNoUserOfTheHost(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("a rootless box runs as its perimeter's user")
+	}
+	everyWalledRung(t, func(t *testing.T, r *rig) {
+		seen := map[string]bool{}
+		for _, perimeter := range []*rig{r, r, newRig(t, r.name)} {
+			marker := t.TempDir()
+			perimeter.run(r.shell("echo ready; exec $subject idle $1", marker)).await("ready")
+			var status []byte
+			eventually(t, "the program's status", func() bool {
+				for _, dir := range processesWith(marker) {
+					status, _ = os.ReadFile(dir + "/status")
+				}
+				return len(status) > 0
+			})
+			ids := regexp.MustCompile(`(?s)Uid:\t(\d+).*Gid:\t(\d+).*Groups:([^\n]*)`).FindStringSubmatch(string(status))
+			number, _ := strconv.Atoi(ids[1])
+			_, err := user.LookupId(ids[1])
+			if _, unknown := errors.AsType[user.UnknownUserIdError](err); !unknown || number < 60000 || seen[ids[1]] || ids[2] != ids[1] || strings.TrimSpace(ids[3]) != "" {
+				t.Errorf("a box has user, group and groups %q; others have %v", ids[1:], seen)
+			}
+			seen[ids[1]] = true
+		}
+	})
+}
+
+func TestEverydayToolsWork(t *testing.T) {
+	for _, tool := range []string{"/usr/bin/git", "/usr/bin/make", "/usr/bin/gcc", "/usr/bin/perl"} {
+		testneed.Program(t, tool)
+	}
+	everyRung(t, func(_ *testing.T, r *rig) {
+		spec := r.shell(`set -e; make -s hello; ./hello; perl -e 'print "perl\n"'
+			git init -q; git add hello.c; git commit -qm one; git config user.name Own; git commit -qm two --allow-empty; git log --format=%an`)
+		spec.Files.Workspace = r.tree(map[string]string{"hello.c": "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n"})
+		r.run(spec).prints("hello perl Own Bailey")
+	})
+}
