@@ -15,7 +15,8 @@ func openDevices() (devices boot.Files, err error) {
 	for _, name := range []string{"null", "zero", "full", "random", "urandom", "tty"} {
 		device, err := boot.CloneTree("/dev/" + name)
 		if err != nil {
-			return devices, err
+			devices.Close()
+			return nil, err
 		}
 		devices.Add(device)
 	}

@@ -79,10 +79,10 @@ func (b *builder) lay(root boot.Root) error {
 	}
 	defer disk.Close()
 	devices, err := openDevices()
-	defer devices.Close()
 	if err != nil {
 		return err
 	}
+	defer devices.Close()
 
 	if err := mountNew("tmpfs", stage, unix.MS_NODEV, "mode=755"); err != nil {
 		return err

@@ -23,7 +23,7 @@ func TestBytesPassUnchanged(t *testing.T) {
 }
 
 func TestArgumentsAndVariablesPassUnchanged(t *testing.T) {
-	everyRung(t, func(t *testing.T, r *rig) {
+	everyRung(t, func(_ *testing.T, r *rig) {
 		spec := r.shell(`printf '%s|%s|%s|%s' "$1" "$2" "$ODD" "$LANG"`, "\xff\xfe", "")
 		spec.Env = []string{"ODD=a=\x80", "LANG=C"}
 		r.run(spec).prints("\xff\xfe||a=\x80|C")

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
@@ -63,4 +64,23 @@ func TestAnIDHasOneHolder(t *testing.T) {
 		t.Fatalf("after the first was closed: %v", err)
 	}
 	second.Close()
+}
+
+func TestEveryWayToAPrivatePathIsPrivate(t *testing.T) {
+	view := newHostView([]*mountinfo.Info{
+		{Minor: 1, Root: "/", Mountpoint: "/"},
+		{Minor: 2, Root: "/users", Mountpoint: "/no-home"},
+		{Minor: 2, Root: "/", Mountpoint: "/no-pool"},
+		{Minor: 2, Root: "/users/a/bailey/log", Mountpoint: "/no-log"},
+		{Minor: 3, Root: "/", Mountpoint: "/no-home/a/bailey/keys"},
+		{Minor: 3, Root: "/", Mountpoint: "/no-stick"},
+	}, []string{"/no-home/a/bailey"})
+	for path, want := range map[string]bool{
+		"/no-home/a/bailey/socket": true, "/no-pool/users/a/bailey": true, "/no-log/1": true, "/no-stick/key": true,
+		"/no-home/a": false, "/no-home/a/bailey2": false, "/no-pool/users/b": false, "/users/a/bailey": false,
+	} {
+		if view.isPrivate(path) != want {
+			t.Errorf("%s: private is %v", path, !want)
+		}
+	}
 }

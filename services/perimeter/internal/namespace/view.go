@@ -38,7 +38,13 @@ type hostView struct {
 func newHostView(table []*mountinfo.Info, private []string) hostView {
 	v := hostView{table: table}
 	for _, path := range private {
-		v.private = append(v.private, v.aliases(realPrefix(path))...)
+		path = realPrefix(path)
+		v.private = append(v.private, v.aliases(path)...)
+		for _, mount := range table {
+			if within(path, mount.Mountpoint) {
+				v.private = append(v.private, v.aliases(mount.Mountpoint)...)
+			}
+		}
 	}
 	return v
 }
@@ -78,21 +84,19 @@ func (v hostView) mountOf(path string) *mountinfo.Info {
 // aliases returns path, and wherever else a bind mount shows it or a part of it.
 func (v hostView) aliases(path string) []string {
 	found := []string{path}
-	add := func(holder *mountinfo.Info, inFilesystem string) {
-		for _, other := range v.table {
-			if other == holder || other.Major != holder.Major || other.Minor != holder.Minor {
-				continue
-			}
-			if rest, ok := below(other.Root, inFilesystem); ok {
-				found = append(found, filepath.Join(other.Mountpoint, rest))
-			} else if within(inFilesystem, other.Root) {
-				found = append(found, other.Mountpoint)
-			}
-		}
-	}
 	holder := v.mountOf(path)
 	rest, _ := below(holder.Mountpoint, path)
-	add(holder, filepath.Join(holder.Root, rest))
+	inFilesystem := filepath.Join(holder.Root, rest)
+	for _, other := range v.table {
+		if other == holder || other.Major != holder.Major || other.Minor != holder.Minor {
+			continue
+		}
+		if rest, ok := below(other.Root, inFilesystem); ok {
+			found = append(found, filepath.Join(other.Mountpoint, rest))
+		} else if within(inFilesystem, other.Root) {
+			found = append(found, other.Mountpoint)
+		}
+	}
 	return found
 }
 
