@@ -83,7 +83,7 @@ func statusOf(run fold.Run) Status {
 	money := run.Used.MoneyMillionths
 	s := Status{
 		RunID: run.Key.Run, Tenant: run.Key.Tenant, Phase: run.Phase, Command: run.Request.Program.Argv,
-		Reprovisions: run.Reprovisions(), Checkpoints: run.Checkpoints,
+		Reprovisions: run.Reprovisions, Checkpoints: run.Checkpoints,
 		CommandsUsed: run.Used.Commands, APICallsUsed: run.Used.APICalls,
 		MoneySpentMillionths: money, MoneySpentCents: money/millionthsPerCent + min(money%millionthsPerCent, 1),
 		RequestedAt: run.RequestedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt, Run: run,

@@ -7,6 +7,7 @@ import (
 	"io"
 	"path/filepath"
 	"time"
+	"unicode/utf8"
 
 	"github.com/nats-io/nats.go"
 
@@ -101,6 +102,9 @@ func (job Job) request() (request event.RunRequested, err error) {
 	case job.Dir != "":
 		if request.Workspace.Origin, err = filepath.Abs(job.Dir); err != nil {
 			return request, err
+		}
+		if !utf8.ValidString(request.Workspace.Origin) {
+			request.Workspace.Origin = "" // JSON would change it into the name of something else
 		}
 	case from != nil && !from.Ended():
 		return request, stillOpen(*from)

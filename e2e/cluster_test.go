@@ -39,9 +39,7 @@ func newCluster(t *testing.T, env ...string) *cluster {
 		for name, p := range c.services {
 			p.signal(syscall.SIGCONT)
 			p.signal(syscall.SIGTERM)
-			if r := p.wait(); t.Failed() {
-				t.Logf("the %s's log ends:\n%s", name, r.stderr[max(len(r.stderr)-1500, 0):])
-			}
+			review(t, name, p.wait().stderr)
 		}
 		c.stopNATS()
 	})

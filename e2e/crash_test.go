@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -70,6 +71,30 @@ func TestEachServiceIsKilledAtEachStage(t *testing.T) {
 				t.Fatalf("%s printed %q, and its chain holds %v", id, run.Stdout, events)
 			}
 			c.sh("bailey audit export " + id + " | bailey audit verify --log - && bailey diff " + id).says("+done")
+		}
+	}
+}
+
+// The stages above are where a run rests. This kills services while they are at work.
+func TestServicesAreKilledAtRandom(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t)
+	random := rand.New(rand.NewPCG(1, 2))
+	var ids []string
+	for range 30 {
+		for range 3 {
+			id := fmt.Sprint("r", len(ids))
+			body := request(id, "echo "+id+" > f; bailey-guest checkpoint; cat f", "")
+			c.publish("bailey.request.local."+id, strings.Replace(body, `{"grant"`, `{"recovery": {"max_reprovisions": 100}, "grant"`, 1), nil)
+			ids = append(ids, id)
+		}
+		c.await(ids[len(ids)-3], []string{"run.admitted", "run.placed", "box.starting", "checkpoint.saved", "box.exited"}[random.IntN(5)])
+		c.restart(serviceNames[random.IntN(len(serviceNames))])
+	}
+	for _, id := range ids {
+		run := c.bailey("wait", id, asJSON).exits(0).run()
+		if events := c.accepted(id); !run.AuditVerified || !strings.HasSuffix(run.Stdout, id+"\n") || events["run.ended"] != 1 || events["box.exited"] != 1 {
+			t.Fatalf("%+v, and its chain holds %v", run, events)
 		}
 	}
 }

@@ -57,14 +57,20 @@ func TestTheDaemonLeavesWhenIdleOrTold(t *testing.T) {
 	eventually(t, "the daemon has left", func() bool { return !alive(pid) })
 	w.bailey("wait", id, asJSON).exits(0).says("finished").ended("GoalMet", 0)
 
-	id = w.detach("cat f; echo saved > f; echo ready $BAILEY_ATTEMPT; sleep 600")
+	id = w.detach("cat f; echo saved > f; echo ready $BAILEY_ATTEMPT; sleep 600", "--max-reprovisions", "0")
 	w.logged(id, "ready 1")
 	w.bailey("down", "--keep-runs").exits(0)
 	w.logged(id, "saved\nready 2")
 	pid = w.daemonPID()
 	w.bailey("down").exits(0).says("stopped run " + id)
 	eventually(t, "the daemon has left", func() bool { return !alive(pid) })
-	w.bailey("wait", id, asJSON).ended("Stopped", 1)
+	w.bailey("wait", id, asJSON).ended("Stopped", 0)
+
+	// With no daemon there may still be runs that would go on.
+	id = w.detach("sleep 600")
+	w.killDaemon()
+	w.bailey("down").exits(0).says("stopped run " + id)
+	w.bailey("down").exits(0).says("no daemon")
 }
 
 func TestADaemonThatCannotStartSaysWhy(t *testing.T) {

@@ -127,6 +127,16 @@ func TestLargeFilesAreStreamed(t *testing.T) {
 	}
 }
 
+func TestWorkIsSavedFromBesideAFileThatDoesNotFit(t *testing.T) {
+	bothUsers(t, func(_ *testing.T, w *world) {
+		w.sh("head -c 2M /dev/urandom > data; cp data ../data")
+		w.box("echo precious > work; truncate -s 100M data new", "--workspace", ".", "--disk", "16M").
+			exits(125).says("2 of them: data, new", "LOST", "1 file changed")
+		w.bailey("apply", "last").exits(0).says("warning")
+		w.sh("cat work; cmp data ../data; test ! -e new").prints("precious\n")
+	})
+}
+
 func TestOnlyWholeCheckpointsAreUsed(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -173,8 +183,13 @@ func TestAFullDisk(t *testing.T) {
 	w.box("echo ran", asJSON).exits(8).fails(refused, "disk_full")
 	w.bailey("doctor").exits(8).says("nearly full")
 
-	// To the last byte, under a run that is writing to the bus.
+	// The same when it is the box that fills the disk.
 	w.sh("rm " + disk + "/filler")
+	w.box("echo work > kept; head -c 140M /dev/urandom > runaway; sleep 600").exits(125).says("1 of them: runaway")
+	w.bailey("diff", "last").says("+work")
+	w.bailey("gc").exits(0)
+
+	// To the last byte, under a run that is writing to the bus.
 	name := marker()
 	id = w.detach("bailey-guest checkpoint; while sleep 0.01; do echo " + name + "; done")
 	w.logged(id, name)
@@ -191,4 +206,25 @@ func TestAFullDisk(t *testing.T) {
 	}
 	w.bailey("audit", "export", before).exits(0).prints(record)
 	w.box("true").exits(0)
+}
+
+// The archive is a home in the first version of every stored format: keys,
+// streams, blobs and a run in flight. It must open, whole, in every later release.
+func TestAHomeOfVersion1Opens(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	archive, err := os.Open("testdata/home-v1.tar.gz")
+	must(t, err)
+	defer archive.Close()
+	w.exec(archive, "sh", "-c", `mkdir -p "$0" && tar -xzo -C "$0"`, w.home).exits(0)
+	runs := parse[envelope[struct{ Runs []runData }]](t, w.bailey("ps", asJSON).exits(0).stdout).Data.Runs
+	if len(runs) != 2 {
+		t.Fatalf("got %+v", runs)
+	}
+	open, ended := runs[0].RunID, runs[1].RunID
+	w.bailey("logs", ended).exits(0).prints("2 passed\n")
+	w.bailey("diff", ended).exits(0).says("+2 passed")
+	w.bailey("audit", "verify", ended).exits(0).omits("unauthenticated")
+	w.bailey("wait", open, asJSON).exits(0).says(`first\nsaved\n`).ended("GoalMet", 0)
+	w.bailey("run", "--from", ended).exits(0).prints("2 passed\n")
 }

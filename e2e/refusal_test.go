@@ -31,6 +31,8 @@ func TestAFloorThatTheHostLacksIsRefused(t *testing.T) {
 	}
 	w.write("net.yaml", "grant: {network: allowlist}\negress: [a.test]\n")
 	w.box("true", "--manifest", "net.yaml", asJSON).exits(8).fails(refused, "network_not_offered")
+	w.write("net.yaml", "grant: {network: allowlist}\negress: []\n")
+	w.box("true", "--manifest", "net.yaml").exits(0)
 }
 
 func TestFlagsOnlyNarrowAManifest(t *testing.T) {
@@ -43,6 +45,7 @@ func TestFlagsOnlyNarrowAManifest(t *testing.T) {
 	}
 	w.write("root.yaml", "grant: {exec: full}")
 	w.box("true", "--manifest", "root.yaml", "--floor", "namespace", asJSON).exits(8).fails(refused, "widens")
+	w.box("true", "--manifest", "root.yaml", "--timeout", "2h", asJSON).exits(8).fails(refused, "widens")
 }
 
 func TestACeilingBindsTheLocalDaemonToo(t *testing.T) {

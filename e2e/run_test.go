@@ -49,6 +49,8 @@ func TestTheEnvelope(t *testing.T) {
 	if got := parse[envelope[runData]](t, w.read("r.json")).Data.Outcome; got != "Failed" {
 		t.Errorf("the outcome is %s", got)
 	}
+	w.box("true", "--no-such-flag", "--result-file", "r.json").exits(2)
+	w.sh("cat r.json").fails(invalid, "bad_usage")
 }
 
 func TestAProgramDestroysItsBoxAndResumes(t *testing.T) {

@@ -103,16 +103,29 @@ func worldOf(t testing.TB, uid int, env ...string) *world {
 	must(t, os.Mkdir(w.work, 0o755))
 	w.own(dir)
 	t.Cleanup(func() {
-		if log, _ := os.ReadFile(w.home + "/daemon.log"); t.Failed() {
-			t.Logf("the daemon's log ends:\n%s", log[max(len(log)-4000, 0):])
-		}
 		w.env = append(w.env, "BAILEY_SERVER=")
 		w.bailey("down")
+		log, _ := os.ReadFile(w.home + "/daemon.log")
+		review(t, "daemon", string(log))
 		if out, err := exec.Command("sh", "-c", `chmod -R u+rwX "$0" && rm -rf "$0"`, dir).CombinedOutput(); err != nil {
 			t.Errorf("cannot remove %s: %s", dir, out)
 		}
 	})
 	return w
+}
+
+// review fails a test whose daemon or service crashed and was merely restarted,
+// and shows the end of the log of one that has failed.
+func review(t testing.TB, who, log string) {
+	t.Helper()
+	for _, crash := range []string{"panic: ", "fatal error: ", "WARNING: DATA RACE"} {
+		if _, rest, found := strings.Cut(log, crash); found {
+			t.Errorf("the %s: %s%.4000s", who, crash, rest)
+		}
+	}
+	if t.Failed() {
+		t.Logf("the %s's log ends:\n%s", who, log[max(len(log)-2000, 0):])
+	}
 }
 
 // bothUsers runs a test as the current user and, if that is root, as an ordinary one too.

@@ -80,6 +80,9 @@ func describeChanges(s client.Status, changes client.Changes, err error) string 
 	if n := len(changes.Files); n > 0 {
 		text = plural(n, "file", "files") + " changed"
 	}
+	if exit := s.Run.Exit; exit != nil && exit.Unsaved != nil {
+		text = "some changes were LOST, and in what was saved " + text
+	}
 	if changes.RefsMoved {
 		text += ", and Git's branches moved"
 	}

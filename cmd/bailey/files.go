@@ -26,6 +26,7 @@ func (a *app) diffCommand() *cobra.Command {
 		if !s.Ended() {
 			a.chat("run %s has not ended; this is its last checkpoint", s.RunID)
 		}
+		a.warnUnsaved(s)
 		changes, err := run.client.Changes(ctx, s)
 		if err != nil {
 			return err
@@ -55,6 +56,12 @@ func (a *app) diffCommand() *cobra.Command {
 	})
 }
 
+func (a *app) warnUnsaved(s client.Status) {
+	if exit := s.Run.Exit; exit != nil && exit.Unsaved != nil {
+		a.note("warning: %s", exit.Unsaved.Message)
+	}
+}
+
 func listChanges(w io.Writer, files []client.Change) {
 	for _, file := range files {
 		fmt.Fprintf(w, "%-9s %s\n", file.Action, printable.Line(file.Path))
@@ -77,6 +84,7 @@ was given. Your own edits since then are kept. If any conflicts, nothing is chan
 		if options.Dir, err = destination(run, s); err != nil {
 			return err
 		}
+		a.warnUnsaved(s)
 		applied, err := run.client.Apply(ctx, s, options)
 		for _, conflict := range applied.Conflicts {
 			a.chat("conflict: %s: %s", conflict.Path, conflict.Why)

@@ -59,7 +59,7 @@ func (a *app) root() *cobra.Command {
 				return err
 			}
 			a.name(cmd)
-			a.json, a.began = a.output == "json", true
+			a.json, a.resultFile, a.began = a.output == "json", "", true
 			return nil
 		},
 	}

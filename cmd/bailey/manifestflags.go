@@ -101,8 +101,9 @@ func (f *manifestFlags) build(base manifest.Manifest) (m manifest.Manifest, err 
 	if err := m.Validate(); err != nil || f.path == "" {
 		return m, err
 	}
-	// The file's floor holds whether it is written or implied, and any rung may be named.
-	base.Floor, base.Rung = base.EffectiveFloor(), m.Rung
+	// What the file implies holds as well as what it states, and any rung may be named.
+	base = manifest.Inherit(base, manifest.Unrestricted())
+	base.Rung = m.Rung
 	if m.Floor == 0 && m.EffectiveFloor() < base.Floor {
 		m.Floor = base.Floor
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -39,16 +40,23 @@ type printer struct {
 	runID      event.RunID
 }
 
-// newPrinter looks for --output itself, so that even a command line that
-// cannot be parsed is answered in JSON.
-func newPrinter(args []string) (p printer) {
-	for i, arg := range args {
-		if arg == "--" {
-			break
-		}
-		p.json = p.json || arg == "--output=json" || arg == "json" && i > 0 && args[i-1] == "--output"
+// newPrinter looks for two flags itself, so that even a command line that
+// cannot be parsed is answered in JSON, and leaves no earlier run's result.
+func newPrinter(args []string) printer {
+	if end := slices.Index(args, "--"); end >= 0 {
+		args = args[:end]
 	}
-	return p
+	value := func(flag string) (found string) {
+		for i, arg := range args {
+			if joined, ok := strings.CutPrefix(arg, flag+"="); ok {
+				found = joined
+			} else if i > 0 && args[i-1] == flag {
+				found = arg
+			}
+		}
+		return found
+	}
+	return printer{json: value("--output") == "json", resultFile: value("--result-file")}
 }
 
 func (p *printer) name(cmd *cobra.Command) {

@@ -224,30 +224,6 @@ func (s *session) detach(ctx context.Context) error {
 	return result(&s.printer, report{Status: status, Upload: s.run.Upload}, func(w io.Writer) { fmt.Fprintln(w, status.RunID) })
 }
 
-// stdin is nil if there can be no input.
-func stdin() io.Reader {
-	info, err := os.Stdin.Stat()
-	null, nullErr := os.Stat(os.DevNull)
-	if err != nil || nullErr == nil && os.SameFile(info, null) {
-		return nil
-	}
-	// A background job that reads its terminal would be stopped; this way it gets an error.
-	signal.Ignore(syscall.SIGTTIN)
-	return forgiving{os.Stdin}
-}
-
-// forgiving takes an input that cannot be read, as under nohup or in the
-// background, for an empty one.
-type forgiving struct{ io.Reader }
-
-func (f forgiving) Read(p []byte) (int, error) {
-	n, err := f.Reader.Read(p)
-	if errors.Is(err, syscall.EIO) && isTerminal(os.Stdin) || errors.Is(err, syscall.EBADF) {
-		err = io.EOF
-	}
-	return n, err
-}
-
 // writable finds out before a run, not after it, that its result has nowhere to go.
 func writable(flag, path string) error {
 	if path == "" {

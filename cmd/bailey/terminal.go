@@ -1,13 +1,13 @@
 package main
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os"
 	"regexp"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -29,7 +29,7 @@ const (
 func stdout(s style) io.WriteCloser { return guarded(os.Stdout, s) }
 
 // guarded writes to a terminal with control characters escaped, and to
-// anything else byte for byte. Close writes an unfinished last line.
+// anything else byte for byte. Close writes what was held back.
 func guarded(file *os.File, s style) io.WriteCloser {
 	return &guard{out: file, style: s, raw: !isTerminal(file)}
 }
@@ -41,21 +41,29 @@ type guard struct {
 	pending []byte
 }
 
-const maxPending = 64 << 10
+const maxColour = 43
 
-var harmless = regexp.MustCompile("\x1b\\[[0-9;]{0,40}m|\r")
+var (
+	harmless   = regexp.MustCompile("\x1b\\[[0-9;]{0,40}m|\r")
+	halfColour = regexp.MustCompile("^\x1b(\\[[0-9;]*)?$")
+)
 
 func (g *guard) Write(p []byte) (int, error) {
 	if g.raw {
 		return g.out.Write(p)
 	}
-	// Whole lines, so that no character or colour is cut in two.
 	g.pending = append(g.pending, p...)
-	end := bytes.LastIndexAny(g.pending, "\r\n") + 1
-	if len(g.pending)-end > maxPending {
-		end = len(g.pending)
+	return len(p), g.flush(whole(g.pending))
+}
+
+// whole is how much of text ends in neither half a character nor half a colour.
+func whole(text []byte) int {
+	for at := max(len(text)-maxColour, 0); at < len(text); at++ {
+		if rest := text[at:]; !utf8.FullRune(rest) || rest[0] == 0x1b && halfColour.Match(rest) {
+			return at
+		}
 	}
-	return len(p), g.flush(end)
+	return len(text)
 }
 
 func (g *guard) flush(n int) error {

@@ -9,6 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/internal/daemon"
+	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -81,7 +83,9 @@ func (a *app) down(ctx context.Context, keep bool) (downReport, error) {
 	if options, _ := a.options(); options.Server != "" { // connecting reports the other errors
 		return report, problem.Invalid("bad_usage", "down is for the local daemon").Fix("leave out --server and $BAILEY_SERVER")
 	}
-	c, err := a.connect(ctx, false)
+	// Runs that a crash or a restart left open would go on at the next command.
+	dir, err := home.Find("")
+	c, err := a.connect(ctx, err == nil && !keep && daemon.Unfinished(dir))
 	if errors.Is(err, client.ErrNoDaemon) {
 		return report, nil
 	} else if err != nil {

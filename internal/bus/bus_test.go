@@ -4,6 +4,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -96,4 +97,29 @@ func TestTheSlowestReaderCounts(t *testing.T) {
 		}
 	}
 	bustest.Eventually(t, "both have answered", func() bool { return ask() == bus.Readers{Attached: true, Slowest: 4} })
+}
+
+func TestAReaderThatPausesMissesNothing(t *testing.T) {
+	bus.ReapConsumersAfter(t, 100*time.Millisecond)
+	b := bustest.Start(t)
+	const stored = 600
+	for range stored {
+		bustest.Publish(t, b, nats.NewMsg(key.OutputSubject()))
+	}
+	var read uint64
+	err := b.Scan(t.Context(), bus.Query{Stream: event.OutputStream}, func(m bus.Message) error {
+		if read++; m.Seq != read {
+			t.Fatalf("message %d came as number %d", m.Seq, read)
+		}
+		if read == 1 {
+			bustest.Eventually(t, "the server has dropped the consumer", func() bool {
+				state, err := b.State(t.Context(), event.OutputStream, "")
+				return err == nil && state.Consumers == 0
+			})
+		}
+		return nil
+	})
+	if err != nil || read != stored {
+		t.Fatalf("read %d: %v", read, err)
+	}
 }

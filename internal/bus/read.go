@@ -14,6 +14,11 @@ import (
 // ErrStop is what a reader's function returns to end the reading with no error.
 var ErrStop = errors.New("stop reading")
 
+// idleConsumer is how long the server keeps a consumer that nobody pulls from.
+var idleConsumer = 30 * time.Second
+
+var errDawdled = errors.New("the reader paused for so long that its consumer may be gone")
+
 // Query selects messages of one stream.
 type Query struct {
 	Stream string
@@ -29,10 +34,15 @@ type Query struct {
 // Scan calls each, in order, for the messages that are stored now.
 func (b *Bus) Scan(ctx context.Context, q Query, each func(Message) error) error {
 	r := reader{bus: b, query: q, each: each}
-	if err := r.read(ctx); err != nil {
-		return fmt.Errorf("reading %s: %w", q.Stream, err)
+	for {
+		before := r.query.After
+		switch err := r.read(ctx); {
+		case err == nil:
+			return r.result()
+		case r.query.After == before || ctx.Err() != nil:
+			return fmt.Errorf("reading %s: %w", q.Stream, err)
+		}
 	}
-	return r.result()
 }
 
 // Follow calls each, in order and once, for stored and future messages. It
@@ -64,7 +74,7 @@ func (r *reader) result() error {
 func (r *reader) read(ctx context.Context) error {
 	config := jetstream.OrderedConsumerConfig{
 		FilterSubjects: r.query.Subjects, HeadersOnly: r.query.HeadersOnly,
-		InactiveThreshold: 30 * time.Second, MaxResetAttempts: 1,
+		InactiveThreshold: idleConsumer, MaxResetAttempts: 1,
 		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.query.After + 1,
 	}
 	if r.query.LastOnly && r.query.After == 0 {
@@ -91,11 +101,15 @@ func (r *reader) read(ctx context.Context) error {
 			return err
 		}
 		r.query.After = m.Seq
+		began := time.Now()
 		if r.stopped = r.each(m); r.stopped != nil {
 			return nil
 		}
 		if left--; !r.follow && (left == 0 || pending == 0) {
 			return nil
+		}
+		if time.Since(began) > idleConsumer/2 {
+			return errDawdled
 		}
 	}
 	return context.Cause(ctx)

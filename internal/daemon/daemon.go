@@ -145,6 +145,12 @@ func (c *Conn) Dial(string, string) (net.Conn, error) {
 	return nil, err
 }
 
+// Unfinished reports whether a daemon is running, or the last one may have left a run open.
+func Unfinished(dir home.Dir) bool {
+	info, err := os.Stat(dir.DaemonLock())
+	return err == nil && info.Size() > 0
+}
+
 // Dial opens the daemon's socket.
 func Dial(dir home.Dir) (conn net.Conn, err error) {
 	err = WithShortPath(dir.Socket(), func(path string) (err error) {

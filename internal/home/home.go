@@ -83,7 +83,8 @@ func (d Dir) Ballast() string { return d.path("ballast") }
 // ClientCreds is the credential for `serve all --listen`.
 func (d Dir) ClientCreds() string { return d.path("client.nk") }
 
-// DaemonLock is held by the daemon for as long as it lives, and names its process.
+// DaemonLock is held by the daemon for as long as it lives, and names its
+// process. A daemon that leaves no run open empties it.
 func (d Dir) DaemonLock() string { return d.path("daemon.lock") }
 
 // StartLock is held by the client that is starting a daemon.

@@ -32,6 +32,8 @@ type ScanOptions struct {
 type Decision struct {
 	Skip    bool
 	Replace []byte // if not nil, stored in place of a file's content
+	// Instead, if set, is a file that is already stored, to list in place of this one.
+	Instead *Entry
 }
 
 // Scan stores the directory dir in sink. The path dir itself is resolved as
@@ -142,6 +144,9 @@ func (s *scanner) entry(ctx context.Context, c *Candidate, depth int) (_ Entry, 
 		if decision, err = s.opts.Filter(c); err != nil || decision.Skip {
 			return Entry{}, err
 		}
+	}
+	if decision.Instead != nil {
+		return *decision.Instead, s.admit(c.Path, *decision.Instead)
 	}
 	if err := checkPlace(c.Path, depth); err != nil {
 		return Entry{}, err

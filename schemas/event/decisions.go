@@ -194,7 +194,7 @@ type BoxExited struct {
 	// ExitCode is the program's own status. It has none if Bailey killed it.
 	ExitCode *int             `json:"exit_code,omitempty"`
 	Problem  *problem.Problem `json:"problem,omitempty"`
-	// Unsaved says why the last checkpoint could not be taken.
+	// Unsaved says what the last checkpoint lacks, and why.
 	Unsaved *problem.Problem `json:"unsaved,omitempty"`
 	// DoneSignal is true if the goal's done_signal appeared on stdout.
 	DoneSignal bool   `json:"done_signal_seen,omitzero"`
@@ -205,6 +205,9 @@ type BoxExited struct {
 type BoxDied struct {
 	Box
 	Problem *problem.Problem `json:"problem"`
+	// Planned is true if the perimeter was shut down in good order. That does
+	// not count against the run's reprovisions.
+	Planned bool `json:"planned,omitzero"`
 	// Output is omitted if the perimeter died with the box.
 	Output Output `json:"output,omitzero"`
 }

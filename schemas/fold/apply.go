@@ -77,13 +77,13 @@ func (r *Run) apply(in Input) error {
 		r.Exit, r.Phase = &data, Ending
 		return err
 	case event.BoxDied:
+		r.Planned = data.Planned
 		return r.died(data.Box, data.Problem, in.Event.Time)
 	case event.BoxLost:
+		r.Planned = false
 		return r.died(data.Box, data.Problem, in.Event.Time)
 	case event.RunReprovisioning:
-		err := cmp.Or(r.expect(data.Attempt, Down), r.notStopped())
-		r.Attempt, r.Phase, r.Step, r.Gone = r.Attempt+1, Admitted, 0, nil
-		return err
+		return r.reprovisioning(data)
 	case event.RunEnded:
 		// Not Running: a run ends only after its last box has.
 		err := r.expect(data.Attempt, Requested, Admitted, Queued, Placed, Down, Ending)
@@ -174,6 +174,15 @@ func (r *Run) died(box event.Box, why *problem.Problem, at time.Time) error {
 	}
 	r.Death, r.DiedAt, r.Phase = why, at, Down
 	return nil
+}
+
+func (r *Run) reprovisioning(data event.RunReprovisioning) error {
+	err := cmp.Or(r.expect(data.Attempt, Down), r.notStopped())
+	if !r.Planned {
+		r.Reprovisions++
+	}
+	r.Attempt, r.Phase, r.Step, r.Gone = r.Attempt+1, Admitted, 0, nil
+	return err
 }
 
 func (r *Run) step(step event.Step, phases ...Phase) error {

@@ -68,8 +68,8 @@ func TestVoidEvents(t *testing.T) {
 func TestLosingAHolderBeforeItStartsSpendsNoAttempt(t *testing.T) {
 	placed := at(t, fold.Placed)
 	run := runtest.Then(t, placed, event.BoxLost{Box: placed.Box(), Problem: runtest.Why})
-	if run.Phase != fold.Admitted || run.Reprovisions() != 0 {
-		t.Fatalf("got %s after %d reprovisions", run.Phase, run.Reprovisions())
+	if run.Phase != fold.Admitted || run.Reprovisions != 0 {
+		t.Fatalf("got %s after %d reprovisions", run.Phase, run.Reprovisions)
 	}
 	if _, err := run.Apply(runtest.Input(*placed.Placement)); err == nil {
 		t.Error("the old placement counts again")

@@ -76,6 +76,9 @@ type Run struct {
 	// Death is why the latest box died or was lost.
 	Death  *problem.Problem
 	DiedAt time.Time
+	// Planned is true if that death was; Reprovisions counts the rebuilds after others.
+	Planned      bool
+	Reprovisions uint64
 
 	End     *event.RunEnded
 	EndedAt time.Time
@@ -100,9 +103,6 @@ func (r Run) Manifest() manifest.Manifest {
 	}
 	return r.Admission.Effective
 }
-
-// Reprovisions is how often the run's box was rebuilt.
-func (r Run) Reprovisions() uint64 { return uint64(max(r.Attempt, 1) - 1) }
 
 // Deadline is when the wall clock runs out. It has none before its first box.
 func (r Run) Deadline() (time.Time, bool) {

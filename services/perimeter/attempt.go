@@ -100,7 +100,7 @@ func (a *attempt) serve(ctx context.Context) error {
 	h := a.detach()
 	saver.stop()
 	var unsaved error
-	if ctx.Err() == nil && end.Kind != box.Died && (h == nil || h.death == nil || h.save) {
+	if ctx.Err() == nil && end.Kind != box.Died && (h == nil || h.death == nil || h.planned) {
 		unsaved = saver.last(ctx)
 	}
 	return a.report(ctx, end, h, out, unsaved)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/ceiling"
 	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -42,9 +43,12 @@ func gate(run fold.Run, limit manifest.Manifest, offer host.Offer) (policy, erro
 	if gap != nil {
 		return policy{}, gap
 	}
-	limits := offer.Limits(rung, m.Resources)
+	limits, given := offer.Limits(rung, m.Resources), m.Grant
+	if given.Network == grant.NetworkAllowlist && len(m.Egress) == 0 {
+		given.Network = grant.NetworkNone // an empty list allows nothing
+	}
 	return policy{manifest: m, rung: rung.Rung, limits: limits, spec: box.Spec{
-		Grant: m.Grant, Resources: limits.Resources, Mounts: m.Mounts,
+		Grant: given, Resources: limits.Resources, Mounts: m.Mounts,
 		Argv:  run.Request.Program.Argv,
 		Files: box.Files(run.Files),
 		Env: append(slices.Clone(run.Request.Program.Env),

@@ -17,7 +17,7 @@ func lastWord(id event.Box, end box.End, h *halt, printed printed, unsaved error
 	ownStatus := end.Kind != box.Killed && end.Kind != box.Died && (end.Kind != box.OutOfDisk || end.Status != killedStatus)
 	if h != nil && h.death != nil {
 		if !ownStatus {
-			return event.BoxDied{Box: id, Problem: h.death, Output: printed.output}
+			return event.BoxDied{Box: id, Problem: h.death, Planned: h.planned, Output: printed.output}
 		}
 		// It finished by itself first, and must not run again.
 		h = nil
@@ -31,9 +31,7 @@ func lastWord(id event.Box, end box.End, h *halt, printed printed, unsaved error
 		exit.ExitCode = &end.Status
 	}
 	if unsaved != nil {
-		why := problem.From(unsaved)
-		why.Message = "the run's last changes could not be saved: " + why.Message
-		exit.Unsaved = why.Clipped()
+		exit.Unsaved = problem.From(unsaved).Clipped()
 	}
 	switch {
 	case h != nil:

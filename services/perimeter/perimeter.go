@@ -118,7 +118,7 @@ func (p *perimeter) drain() {
 	p.draining = true
 	p.mu.Unlock()
 	p.each(func(a *attempt) {
-		a.halt(halt{save: true, death: problem.Failed("perimeter_stopped", "its perimeter was shut down")})
+		a.halt(halt{planned: true, death: problem.Failed("perimeter_stopped", "its perimeter was shut down")})
 	})
 	p.working.Wait()
 }

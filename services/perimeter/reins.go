@@ -23,8 +23,8 @@ type halt struct {
 	grace time.Duration
 	// death, in place of cause and why, has the run rebuilt.
 	death *problem.Problem
-	// save takes a checkpoint before a death.
-	save bool
+	// planned takes a checkpoint before the death, and spares the run a reprovision.
+	planned bool
 }
 
 func stopped(stop event.RunStop) halt {

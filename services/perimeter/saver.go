@@ -2,12 +2,17 @@ package perimeter
 
 import (
 	"context"
+	"fmt"
+	"strings"
 	"sync"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/diskspace"
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -48,7 +53,7 @@ func (s *saver) start(ctx context.Context, b box.Box) {
 			case <-ctx.Done():
 				return
 			case <-time.After(s.every):
-				_, _ = s.take(ctx, event.TriggerTimer, s.a.p.config.Reserve) // a failure is on the record
+				_, _ = s.take(ctx, event.TriggerTimer, s.a.p.config.Reserve, b.Save) // a failure is on the record
 			}
 		}
 	}()
@@ -69,21 +74,47 @@ func (s *saver) onRequest(ctx context.Context) error {
 		return problem.Refused("too_many_checkpoints", "this box has asked for %d checkpoints, which is the limit", maxRequests).
 			Fix("ask less often; the periodic checkpoints and the last one are still taken")
 	}
-	r, err := s.take(ctx, event.TriggerProgram, s.a.p.config.Reserve)
+	r, err := s.take(ctx, event.TriggerProgram, s.a.p.config.Reserve, s.box.Save)
 	if err != nil {
 		return err
 	}
 	return r.wait(ctx)
 }
 
+// last takes the final checkpoint, and says what is not in it. If the files
+// do not fit, the small ones, which are most often the work, are still saved.
 func (s *saver) last(ctx context.Context) error {
-	_, err := s.take(ctx, event.TriggerEnd, s.a.p.config.Reserve.ForEndings())
-	return err
+	reserve := s.a.p.config.Reserve.ForEndings()
+	_, err := s.take(ctx, event.TriggerEnd, reserve, s.box.Save)
+	if err == nil {
+		return nil
+	}
+	why := problem.From(err)
+	const shown = 5
+	var names []string
+	lost := 0
+	_, err = s.take(ctx, event.TriggerEnd, reserve.ForEndings(), func(ctx context.Context, sink tree.Sink) (box.Files, error) {
+		return s.box.Salvage(ctx, sink, box.Files(s.saved), func(path string) {
+			if lost++; lost <= shown {
+				names = append(names, printable.Clip(path, 100))
+			}
+		})
+	})
+	switch {
+	case err != nil:
+		why.Message = "the changes since the last checkpoint are lost: " + why.Message
+	case lost == 0:
+		return nil
+	default:
+		why.Message = fmt.Sprintf("the changes to files over %s are lost (%d of them: %s), and the rest are saved: %s",
+			manifest.Bytes(tree.SalvageLimit), lost, strings.Join(names, ", "), why.Message)
+	}
+	return why
 }
 
 // take makes the blobs durable first and writes the event after, so that the
 // record never names a partial checkpoint.
-func (s *saver) take(ctx context.Context, trigger event.Trigger, reserve diskspace.Reserve) (receipt, error) {
+func (s *saver) take(ctx context.Context, trigger event.Trigger, reserve diskspace.Reserve, save func(context.Context, tree.Sink) (box.Files, error)) (receipt, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := ctx.Err(); err != nil {
@@ -92,7 +123,7 @@ func (s *saver) take(ctx context.Context, trigger event.Trigger, reserve diskspa
 	writer := s.a.blobs.NewWriter(blob.WriterOptions{Room: reserve.Room})
 	// The writer shields its blobs from gc until the event does.
 	defer writer.Close(context.WithoutCancel(ctx))
-	files, err := s.box.Save(ctx, writer)
+	files, err := save(ctx, writer)
 	if err == nil {
 		err = writer.Flush(ctx)
 	}

@@ -35,12 +35,14 @@ func decide(run *fold.Run, holderLost bool, now time.Time) (event.Data, time.Tim
 		return end(event.BudgetExhausted, run.OutOfTime())
 	case run.Phase != fold.Down:
 		return nil, deadline
-	case run.Reprovisions() >= *run.Manifest().Recovery.MaxReprovisions:
+	case run.Planned:
+		return event.RunReprovisioning{Attempt: run.Attempt, Files: run.Files}, time.Time{}
+	case run.Reprovisions >= *run.Manifest().Recovery.MaxReprovisions:
 		return end(event.MaxReprovisionsExceeded,
-			problem.Failed("max_reprovisions", "the box died with no rebuild left (%d allowed): %s", run.Reprovisions(), run.Death.Message).
+			problem.Failed("max_reprovisions", "the box died with no rebuild left (%d allowed): %s", run.Reprovisions, run.Death.Message).
 				Fix("go on from the last checkpoint with `bailey run --from %s`, and allow more with --max-reprovisions", run.Key.Run))
 	}
-	if due := run.DiedAt.Add(backoff(run.Reprovisions())); now.Before(due) {
+	if due := run.DiedAt.Add(backoff(run.Reprovisions)); now.Before(due) {
 		return nil, now.Add(min(due.Sub(now), deadline.Sub(now)))
 	}
 	return event.RunReprovisioning{Attempt: run.Attempt, Files: run.Files}, time.Time{}

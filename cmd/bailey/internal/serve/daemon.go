@@ -46,7 +46,7 @@ func (d Daemon) Run(ctx context.Context) error {
 	if err := trimBallast(d.Home, d.Reserve); err != nil {
 		return err
 	}
-	// Only for people, and the disk may be full.
+	// The disk may be full, and the daemon must start all the same.
 	if lock.Truncate(0) == nil {
 		fmt.Fprintln(lock, os.Getpid())
 	}
@@ -74,6 +74,9 @@ func (d Daemon) Run(ctx context.Context) error {
 	}
 	stop(err)
 	<-done
+	if tally.finished() {
+		_ = lock.Truncate(0) // or else `bailey down` starts a daemon to look
+	}
 	if err != nil {
 		return err
 	}

@@ -61,13 +61,24 @@ func (t *tally) admit() (leave func(), ok bool) {
 func (t *tally) closeIfIdle(idle time.Duration, clients int) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	t.closed = t.closed || t.noneOpen() && t.clients <= clients && time.Since(t.active) >= idle
+	return t.closed
+}
+
+// finished reports whether every service has seen every run end.
+func (t *tally) finished() bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.noneOpen()
+}
+
+func (t *tally) noneOpen() bool {
 	for _, open := range t.open {
 		if open > 0 {
 			return false
 		}
 	}
-	t.closed = t.closed || t.clients <= clients && time.Since(t.active) >= idle
-	return t.closed
+	return len(t.open) == t.services
 }
 
 func (t *tally) connected() int {

@@ -70,8 +70,8 @@ type Ports struct {
 	Checkpoint func(ctx context.Context) error
 }
 
-// Box is a running box. It is safe for concurrent use, and no method but Wait
-// and Save waits on anything that the program controls.
+// Box is a running box. It is safe for concurrent use, and no method but Wait,
+// Save and Salvage waits on anything that the program controls.
 type Box interface {
 	// Terminate sends SIGTERM to every process of the program.
 	Terminate()
@@ -83,6 +83,9 @@ type Box interface {
 	// after the program has ended. A workspace that the program cannot write
 	// keeps the tree that it started with.
 	Save(ctx context.Context, sink tree.Sink) (Files, error)
+	// Salvage is Save for files that are too large to save, as in tree.Salvage:
+	// large ones stay as they are in last, and unsaved is told which.
+	Salvage(ctx context.Context, sink tree.Sink, last Files, unsaved func(path string)) (Files, error)
 	// Wait returns once the program has ended, no process of it is left, and
 	// all of its output has been written.
 	Wait() End

@@ -12,9 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
-	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/wire"
-	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/link"
@@ -178,22 +176,6 @@ func (b *Box) still(ctx context.Context, work func(context.Context) error) error
 }
 
 var errDestroyed = errors.New("the box has been destroyed")
-
-// Save implements box.Box.
-func (b *Box) Save(ctx context.Context, sink tree.Sink) (box.Files, error) {
-	spec, site := b.parts.Spec, b.parts.Site
-	files := spec.Files
-	err := b.still(ctx, func(ctx context.Context) (err error) {
-		if files.Home, err = site.scan(ctx, spec, HomeDir, sink); err == nil && spec.Grant.Filesystem >= grant.FilesystemReadWrite {
-			files.Workspace, err = site.scan(ctx, spec, WorkspaceDir, sink)
-		}
-		return err
-	})
-	if err != nil {
-		return box.Files{}, err
-	}
-	return files, nil
-}
 
 // Wait implements box.Box.
 func (b *Box) Wait() box.End {

@@ -140,20 +140,6 @@ func (s *Site) restore(ctx context.Context, spec box.Spec, name string, id diges
 	return nil
 }
 
-// scan stores one directory of the disk. The box must be still.
-func (s *Site) scan(ctx context.Context, spec box.Spec, name string, sink tree.Sink) (digest.Digest, error) {
-	// A box cannot replace these directories, but it can change their modes.
-	dir := s.Disk + "/" + name
-	if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o500 != 0o500 && os.Chmod(dir, info.Mode()|0o500) == nil {
-		defer os.Chmod(dir, info.Mode()) //nolint:errcheck // The same call has just worked.
-	}
-	summary, err := tree.Scan(ctx, dir, sink, tree.ScanOptions{MaxBytes: int64(spec.Resources.Disk), Unlock: true})
-	if err != nil {
-		return digest.Digest{}, fmt.Errorf("saving the %s: %w", name, err)
-	}
-	return summary.ID, nil
-}
-
 // Sweep removes every box's directory under parent. It first calls release, if
 // that is not nil, and keeps a directory for which that fails.
 func Sweep(parent string, release func(dir string) error) error {
