@@ -55,7 +55,7 @@ func (c *Client) upload(ctx context.Context, job Job, writer *blob.Writer) (dige
 	if err == nil {
 		err = writer.Flush(ctx)
 	}
-	return report.ID, Upload{Files: int64(report.Files), Bytes: int64(report.Bytes), LeftOut: report.LeftOut, Notices: report.Notices}, err
+	return report.ID, Upload{Files: report.Files, Bytes: report.Bytes, LeftOut: report.LeftOut, Notices: report.Notices}, err
 }
 
 // bases are the workspaces with which the run, and those that it continues, started.

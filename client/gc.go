@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
@@ -34,42 +35,19 @@ type GCReport struct {
 // or a chain, nor anything that an open run needs.
 func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
 	report := GCReport{DryRun: options.DryRun}
-	// Listed before the runs are read, so that a run which starts meanwhile is in neither.
-	subjects := map[string][]string{}
-	every := c.tenant.Every()
-	for stream, filter := range map[string]string{event.OutputStream: every.OutputSubject(), event.InputStream: every.InputSubject()} {
-		state, err := c.bus.State(ctx, stream, filter)
-		if err != nil {
-			return report, c.explain(err)
-		}
-		for subject := range state.Subjects {
-			subjects[stream] = append(subjects[stream], subject)
+	cutoff := time.Now().Add(-options.OlderThan)
+	// Output first: removing it takes no space, and rewriting packs does.
+	output, input, err := c.staleSubjects(ctx, cutoff)
+	report.OutputRuns = len(output)
+	for stream, subjects := range map[string][]string{event.OutputStream: output, event.InputStream: input} {
+		for _, subject := range subjects {
+			if err == nil && !options.DryRun {
+				err = c.bus.Purge(ctx, stream, subject, 0)
+			}
 		}
 	}
-	cutoff := time.Now().Add(-options.OlderThan)
-	kept, err := c.keptRuns(ctx, cutoff)
 	if err != nil {
 		return report, c.explain(err)
-	}
-	// Output first: removing it takes no space, and rewriting packs does.
-	for stream, names := range subjects {
-		for _, subject := range names {
-			key, _, err := event.ParseSubject(subject)
-			if err != nil {
-				continue // its name could be a wildcard to Purge
-			}
-			if run, ok := kept[key]; ok && (stream == event.OutputStream || run.Open()) {
-				continue
-			}
-			if stream == event.OutputStream {
-				report.OutputRuns++
-			}
-			if !options.DryRun {
-				if err := c.bus.Purge(ctx, stream, subject, 0); err != nil {
-					return report, c.explain(err)
-				}
-			}
-		}
 	}
 	freed, err := c.blobs.Collect(ctx, blob.CollectOptions{DryRun: options.DryRun, Mark: func(ctx context.Context, live *blob.Marker) error {
 		kept, err := c.keptRuns(ctx, cutoff)
@@ -82,6 +60,26 @@ func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
 	}})
 	report.BlobBytes, report.BrokenTrees = freed.BytesFreed, freed.BrokenTrees
 	return report, c.explain(err)
+}
+
+// staleSubjects returns the output subjects of old runs, and the input subjects of all that are not open.
+func (c *Client) staleSubjects(ctx context.Context, cutoff time.Time) (output, input []string, err error) {
+	// Listed before the runs are read, so that a run which starts meanwhile is in neither.
+	every := c.tenant.Every()
+	outputs, outputErr := c.bus.State(ctx, event.OutputStream, every.OutputSubject())
+	inputs, inputErr := c.bus.State(ctx, event.InputStream, every.InputSubject())
+	kept, err := c.keptRuns(ctx, cutoff)
+	stale := func(subjects map[string]uint64, needed func(fold.Run) bool) (found []string) {
+		for subject := range subjects {
+			// A name that is no run's could be a wildcard to Purge.
+			if key, _, err := event.ParseSubject(subject); err == nil && !needed(kept[key]) {
+				found = append(found, subject)
+			}
+		}
+		return found
+	}
+	known := func(run fold.Run) bool { return run.Phase != fold.Unknown }
+	return stale(outputs.Subjects, known), stale(inputs.Subjects, fold.Run.Open), cmp.Or(outputErr, inputErr, err)
 }
 
 func roots(run fold.Run) []digest.Digest {

@@ -96,7 +96,8 @@ func open(options *server.Options, config Config) error {
 			"bailey.request.*.*", "bailey.input.*.*", "_INBOX.>", "$O.>", "$JS.ACK.>", "$JS.FC.>",
 			"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*",
 			"$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>",
-			"$JS.API.STREAM.PURGE.BAILEY_INPUT",
+			// The streams that hold the record refuse a purge, whoever asks.
+			"$JS.API.STREAM.PURGE.*",
 		}},
 	}}}
 	return nil

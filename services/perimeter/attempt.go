@@ -141,7 +141,7 @@ func (a *attempt) admit(ctx context.Context) (policy, error) {
 		if err != nil {
 			return p, err
 		}
-		size += int64(summary.Bytes)
+		size += summary.Bytes
 	}
 	if disk := p.spec.Resources.Disk; disk != 0 && manifest.Bytes(size) > disk {
 		return p, problem.Refused(tree.ReasonDiskLimit, "the run's files take %d bytes, over its disk limit of %s", size, disk).

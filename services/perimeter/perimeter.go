@@ -109,8 +109,8 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	return err
 }
 
-// ErrBusGone, as the cause of Run's context, says that nothing can be saved
-// or reported any more, so boxes are destroyed at once.
+// ErrBusGone is a cause for ending Run's context. It says that nothing can be
+// saved or reported any more, so boxes are destroyed at once.
 var ErrBusGone = errors.New("the bus can no longer store anything")
 
 func (p *perimeter) drain() {
