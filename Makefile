@@ -8,7 +8,7 @@ DIST    := bailey-$(VERSION)-linux-$(ARCH)
 BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath \
 	-ldflags '-s -w -X $(MODULE)/internal/version.stamped=$(VERSION)'
 LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
-LINT    ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
+GOLINT  ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 
 .PHONY: build test lint bench install dist clean
 
@@ -22,7 +22,7 @@ test: build
 
 lint:
 	go vet ./... ./e2e/...
-	$(LINT) run ./... ./e2e/...
+	$(GOLINT) run ./... ./e2e/...
 
 bench: build
 	cd e2e && go test -run '^$$' -bench . -benchtime 1x .
