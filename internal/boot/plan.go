@@ -40,8 +40,10 @@ type Plan struct {
 
 // Walls is what a guest builds in its new namespaces.
 type Walls struct {
-	Root Root
-	Jail Jail
+	// Built says that the rung has made the root and the network itself, and Root is unused.
+	Built bool `json:",omitzero"`
+	Root  Root
+	Jail  Jail
 }
 
 // Handle names an open file that came with the plan, from 1. Zero is none.
@@ -110,6 +112,11 @@ type Node struct {
 type Jail struct {
 	// ID is the program's user and group in the box.
 	ID int
+	// Direct has the program take ID in the guest's own user namespace, which
+	// needs a guest that is root there. Otherwise it gets a nested one.
+	Direct bool `json:",omitzero"`
+	// Keep lists the capabilities that a Direct program with ID 0 retains.
+	Keep []uint8 `json:",omitzero"`
 	// Filter is a seccomp program, as the kernel takes it.
 	Filter []byte
 	// Alone forbids starting any other process or program.

@@ -20,6 +20,11 @@ const (
 	Rlimit Method = "rlimit"
 	// FixedDisk is a filesystem of exactly that size: a write past it fails.
 	FixedDisk Method = "fixed-disk"
+	// Machine is the size of a virtual machine, which nothing in it can change.
+	Machine Method = "machine"
+	// InGuest means that the kernel inside the box counts. Whoever breaks that
+	// kernel is still held by the box's other limits.
+	InGuest Method = "in-guest"
 	// Polled means that use is measured at intervals, so a box can overshoot
 	// before it is ended.
 	Polled Method = "polled"
@@ -56,4 +61,12 @@ type RungOffer struct {
 	// Gap says why the rung is not offered, with the fix. It is nil if it is.
 	Gap    *problem.Problem `json:"gap,omitempty"`
 	Limits Enforcements     `json:"limits,omitzero"`
+	// Defaults are the limits of a box that asks for none, where the rung must have some.
+	Defaults manifest.Resources `json:"defaults,omitzero"`
+	// Unprobed means that no run has needed the rung yet. It is not offered until one has.
+	Unprobed bool `json:"unprobed,omitzero"`
+	// Detail names the versions that the probe found.
+	Detail string `json:"detail,omitempty"`
+	// Warnings are weaknesses of a rung that is offered all the same.
+	Warnings []*problem.Problem `json:"warnings,omitempty"`
 }

@@ -3,6 +3,7 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -22,7 +23,7 @@ func confine(jail *boot.Jail) error {
 		{"joining the cgroups", func() error { return joinCgroups(jail.Writes) }},
 		{"leaving the session keyring", leaveKeyring},
 		{"setting resource limits", func() error { return setLimits(jail.Processes) }},
-		{"dropping capabilities", dropCapabilities},
+		{"dropping capabilities", func() error { return dropCapabilities(jail.Keep) }},
 		{"loading the seccomp filter", func() error { return loadFilter(instructions(jail.Filter)) }},
 	}
 	for _, step := range steps {
@@ -69,9 +70,15 @@ func lower(resource int, soft, hard uint64) error {
 	return unix.Setrlimit(resource, &unix.Rlimit{Cur: min(soft, now.Max), Max: min(hard, now.Max)})
 }
 
-// dropCapabilities empties the bounding set too, so uid 0 regains none at exec.
-func dropCapabilities() error {
+// dropCapabilities empties the bounding set too, so uid 0 regains no other at exec.
+func dropCapabilities(keep []uint8) error {
+	var kept [2]unix.CapUserData
 	for capability := uintptr(0); ; capability++ {
+		if slices.Contains(keep, uint8(capability)) {
+			kept[capability/32].Permitted |= 1 << (capability % 32)
+			kept[capability/32].Effective |= 1 << (capability % 32)
+			continue
+		}
 		err := unix.Prctl(unix.PR_CAPBSET_DROP, capability, 0, 0, 0)
 		if errors.Is(err, unix.EINVAL) && capability > unix.CAP_AUDIT_READ {
 			break // That was past the last one that this kernel knows.
@@ -80,8 +87,7 @@ func dropCapabilities() error {
 			return err
 		}
 	}
-	var none [2]unix.CapUserData
-	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &none[0]); err != nil {
+	if err := unix.Capset(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &kept[0]); err != nil {
 		return err
 	}
 	return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)

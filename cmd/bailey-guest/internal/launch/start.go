@@ -51,6 +51,12 @@ func Start(program wire.Program, stdio [3]*os.File, jail *boot.Jail, files boot.
 	ours := os.NewFile(uintptr(pair[0]), "launcher")
 	defer ours.Close()
 
+	if jail != nil && jail.Direct {
+		// To open one again as /dev/stdout, the program must own it.
+		for _, pipe := range stdio {
+			_ = pipe.Chown(jail.ID, jail.ID) // Without this it can still use the descriptors.
+		}
+	}
 	self := "/proc/self/exe"
 	attr := &syscall.ProcAttr{
 		Env:   []string{"GOMAXPROCS=1"},
@@ -86,9 +92,13 @@ func Start(program wire.Program, stdio [3]*os.File, jail *boot.Jail, files boot.
 // can trace neither the guest nor its descriptors, it owns none of the box's
 // other namespaces, and its processes are counted apart from the guest's threads.
 func enclose(attr *syscall.ProcAttr, jail *boot.Jail, files boot.Files) {
-	ids := []syscall.SysProcIDMap{{ContainerID: jail.ID, HostID: 0, Size: 1}}
-	attr.Sys.Cloneflags = unix.CLONE_NEWUSER
-	attr.Sys.UidMappings, attr.Sys.GidMappings = ids, ids
+	if jail.Direct {
+		attr.Sys.Credential = &syscall.Credential{Uid: uint32(jail.ID), Gid: uint32(jail.ID)}
+	} else {
+		ids := []syscall.SysProcIDMap{{ContainerID: jail.ID, HostID: 0, Size: 1}}
+		attr.Sys.Cloneflags = unix.CLONE_NEWUSER
+		attr.Sys.UidMappings, attr.Sys.GidMappings = ids, ids
+	}
 	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP}
 	if jail.Cgroup != 0 {
 		attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, int(files.Get(jail.Cgroup).Fd())

@@ -21,7 +21,7 @@ type host struct {
 }
 
 // meet accepts the host's streams and reads its first message.
-func meet(session *wire.Guest) (*host, error) {
+func meet(session Session) (*host, error) {
 	h := &host{streams: map[wire.Purpose]wire.Stream{}, answered: make(chan string, 1)}
 	for _, wanted := range []wire.Purpose{wire.Control, wire.Stdin, wire.Stdout, wire.Stderr} {
 		for h.streams[wanted] == nil {

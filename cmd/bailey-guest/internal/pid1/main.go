@@ -31,12 +31,23 @@ func Main() error {
 	if err != nil {
 		return fmt.Errorf("reading the plan: %w", err)
 	}
-	listener, unbuilt := prepare(plan, files)
-
+	listener, unbuilt := Prepare(plan, files)
 	session, err := wire.NewGuest(channel)
 	if err != nil {
 		return err
 	}
+	return Serve(session, plan, files, listener, unbuilt)
+}
+
+// Session is the guest's end of a channel.
+type Session interface {
+	Accept() (wire.Purpose, wire.Stream, error)
+	Gone() <-chan struct{}
+}
+
+// Serve runs the host's program, or reports unbuilt if that is not nil, and
+// returns when the host has hung up.
+func Serve(session Session, plan boot.Plan, files boot.Files, listener net.Listener, unbuilt error) error {
 	host, err := meet(session)
 	if err != nil {
 		return fmt.Errorf("meeting the host: %w", err)
@@ -84,8 +95,8 @@ func openChannel() (*net.UnixConn, error) {
 	return channel, nil
 }
 
-// prepare does all that must be done before a program may run.
-func prepare(plan boot.Plan, files boot.Files) (listener net.Listener, err error) {
+// Prepare does all that must be done before a program may run.
+func Prepare(plan boot.Plan, files boot.Files) (listener net.Listener, err error) {
 	unix.Umask(0o022)
 	if err := launch.CloseOnExecFrom(boot.ChannelFD); err != nil {
 		return nil, err
@@ -94,9 +105,13 @@ func prepare(plan boot.Plan, files boot.Files) (listener net.Listener, err error
 		listener, err = helper.Listen(string(plan.Socket))
 		return err
 	}
-	if plan.Walls == nil {
+	switch {
+	case plan.Walls == nil:
 		err = errors.Join(listen(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
-	} else {
+	case plan.Walls.Built:
+		// The program may be another user.
+		err = errors.Join(listen(), os.Chmod(string(plan.Socket), 0o666), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+	default:
 		err = buildWalls(plan.Walls.Root, files, listen)
 	}
 	if err != nil {

@@ -25,7 +25,7 @@ func buildWalls(root boot.Root, files boot.Files, listen func() error) error {
 	if err := unix.Sethostname([]byte("bailey")); err != nil {
 		return fmt.Errorf("naming the box: %w", err)
 	}
-	if err := raiseLoopback(); err != nil {
+	if err := RaiseLoopback(); err != nil {
 		return fmt.Errorf("raising the loopback interface: %w", err)
 	}
 	if err := rootfs.Enter(root, files, listen); err != nil {
@@ -37,7 +37,8 @@ func buildWalls(root boot.Root, files boot.Files, listen func() error) error {
 	return nil
 }
 
-func raiseLoopback() error {
+// RaiseLoopback brings up the box's own network.
+func RaiseLoopback() error {
 	socket, err := unix.Socket(unix.AF_INET, unix.SOCK_DGRAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return err

@@ -4,6 +4,7 @@ package box
 import (
 	"context"
 	"io"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -22,6 +23,30 @@ type Config struct {
 	// Private lists host paths that no box may see, even under a mount: they
 	// hold Bailey's keys, socket and records.
 	Private []string
+	// Cache is the user's directory for what is slow to make, outside Bailey's home.
+	Cache string
+	// Kernel, if set, is the operator's own kernel for virtual machines.
+	Kernel string
+	// BootTimeout bounds the time from starting a sandbox or a machine to its guest's first word.
+	BootTimeout time.Duration
+}
+
+// Costly is a rung whose Probe is too slow to run at every start.
+type Costly interface {
+	Rung
+	// Survey is quick and has no effect. It returns what is plainly missing, or
+	// else a text that changes whenever the result of Probe might. Check and
+	// Start work without a Probe having run in this process.
+	Survey() (fingerprint string, gap *problem.Problem)
+}
+
+// Root is an image's root filesystem. Boxes share it, and must never write to it.
+type Root struct {
+	// Dir holds the files. Its parent may be closed to other users.
+	Dir string
+	// Disk returns the path of the same files as a read-only ext4 filesystem,
+	// with their owners. It is made the first time.
+	Disk func(ctx context.Context) (string, error)
 }
 
 // Rung is one way of making boxes. It is safe for concurrent use.
@@ -43,8 +68,11 @@ type Spec struct {
 	Grant grant.Grant
 	// Resources are enforced, or Start fails. Zero means no limit.
 	Resources manifest.Resources
-	Mounts    []manifest.Mount
-	Argv      []string
+	// Root is nil for no image: the host's system directories, or in a virtual
+	// machine nothing but bailey-guest.
+	Root   *Root
+	Mounts []manifest.Mount
+	Argv   []string
 	// Env is laid over the rung's own PATH, HOME and the like.
 	Env []string
 	// Files are what the box starts with, read from Blobs.

@@ -12,6 +12,12 @@ const (
 	ReasonMountForbidden     problem.Reason = "mount_forbidden"
 	ReasonLimitUnenforceable problem.Reason = "limit_unenforceable"
 	ReasonNetworkUnavailable problem.Reason = "network_unavailable"
+	ReasonToolMissing        problem.Reason = "tool_missing"
+	ReasonBootTimeout        problem.Reason = "boot_timeout"
+	ReasonBootFailed         problem.Reason = "boot_failed"
+	ReasonNeedsRoot          problem.Reason = "needs_root"
+	ReasonKVMUnusable        problem.Reason = "kvm_unusable"
+	ReasonKernelMissing      problem.Reason = "kernel_missing"
 	ReasonBadCommand         problem.Reason = "bad_command"
 )
 

@@ -108,6 +108,28 @@ func (g *Group) Create(owner *tree.Owner, jail *boot.Jail, files *boot.Files) er
 	return nil
 }
 
+// CreateWhole is Create for a box that is one tree of host processes, such as a
+// virtual machine's monitor, all of which is held to the limits.
+func (g *Group) CreateWhole() error {
+	var unused boot.Files
+	defer unused.Close()
+	if err := g.Create(nil, &boot.Jail{}, &unused); err != nil || !slices.Contains(g.wanted, Pids) {
+		return err
+	}
+	return write(g.program(), "pids.max", pidsMax(g.limits))
+}
+
+// Add moves a process into a group that CreateWhole made. Its later children follow.
+func (g *Group) Add(pid int) (err error) {
+	for _, dir := range g.Dirs() {
+		if dir == g.unified {
+			dir = g.program()
+		}
+		err = errors.Join(err, write(dir, "cgroup.procs", strconv.Itoa(pid)))
+	}
+	return err
+}
+
 func (g *Group) createUnified(owner *tree.Owner) error {
 	if err := errors.Join(passDown(g.unified, g.wanted), os.Mkdir(g.GuestDir(), 0o755), os.Mkdir(g.program(), 0o755)); err != nil {
 		return err

@@ -16,11 +16,18 @@ import (
 const GitConfig = "[user]\n\tname = Bailey\n\temail = bailey@box.invalid\n"
 
 // Program is spec's command in dir, with spec's variables laid over env.
+// The last directory of env's PATH is the one that holds bailey-guest.
 func Program(spec box.Spec, dir string, env ...string) wire.Program {
 	var merged []string
 	place := map[string]int{}
 	for _, setting := range slices.Concat([]string{"LANG=C.UTF-8"}, env, spec.Env) {
-		name, _, _ := strings.Cut(setting, "=")
+		name, value, _ := strings.Cut(setting, "=")
+		// An image or --env may set PATH, and bailey-guest must stay on it.
+		if i, seen := place[name]; seen && name == "PATH" {
+			if own := merged[i][strings.LastIndexAny(merged[i], ":=")+1:]; !slices.Contains(strings.Split(value, ":"), own) {
+				setting += ":" + own
+			}
+		}
 		if i, seen := place[name]; seen {
 			merged[i] = setting
 			continue

@@ -10,6 +10,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
 // planRoot puts the box's filesystem into the plan.
@@ -34,7 +35,7 @@ func (b *build) planRoot(view hostView, mounts []boot.Node) error {
 	if _, err := b.lend(&guest.Source, false); err != nil {
 		return err
 	}
-	nodes = slices.Concat(nodes, ownNodes(b.Spec.Grant.Filesystem, accountFor(b.Spec.Grant.Exec)), []boot.Node{guest})
+	nodes = slices.Concat(nodes, ownNodes(b.Spec.Grant.Filesystem, hostbox.AccountFor(b.Spec.Grant.Exec)), []boot.Node{guest})
 	for _, node := range mounts {
 		if node.Source.Path != "" {
 			if _, err := b.lend(&node.Source, true); err != nil && !node.Optional {

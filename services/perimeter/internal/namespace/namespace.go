@@ -4,13 +4,7 @@ package namespace
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
-	"path/filepath"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/moby/sys/mountinfo"
 
@@ -23,12 +17,6 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/scratch"
 )
-
-// cgroupRecord is the file in a box's directory that lists its cgroups, for Sweep.
-const cgroupRecord = "cgroups"
-
-// cleanupPatience bounds the wait for killed processes to leave their cgroups.
-const cleanupPatience = 30 * time.Second
 
 type rung struct {
 	config box.Config
@@ -54,22 +42,7 @@ func (r *rung) abilities() abilities {
 // Sweep has only cgroups and files to remove. The kernel ended the processes
 // with their perimeter, and freed the mounts and loop devices with the processes.
 func (r *rung) Sweep(ctx context.Context) error {
-	return hostbox.Sweep(r.config.Dir, func(dir string) error { return removeCgroups(ctx, dir) })
-}
-
-func removeCgroups(ctx context.Context, siteDir string) error {
-	record, err := os.ReadFile(filepath.Join(siteDir, cgroupRecord))
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	// Each path ends in a newline. What follows the last was cut short, before any cgroup was made.
-	dirs := strings.Split(string(record), "\n")
-	ctx, cancel := context.WithTimeout(ctx, cleanupPatience)
-	defer cancel()
-	return cgroup.Remove(ctx, dirs[:len(dirs)-1])
+	return hostbox.Sweep(r.config.Dir, func(dir string) error { return hostbox.RemoveCgroups(ctx, dir) })
 }
 
 // Probe boots one box with every limit that the host appears to have. Only if

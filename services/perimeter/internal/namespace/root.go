@@ -14,19 +14,6 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
-// account is who the program is in its box.
-type account struct {
-	name string
-	id   int
-}
-
-func accountFor(level grant.Exec) account {
-	if level == grant.ExecFull {
-		return account{"root", 0}
-	}
-	return account{"bailey", 1000}
-}
-
 // systemDirs plans the host's system directories.
 func (v hostView) systemDirs(writable bool) (nodes []boot.Node, err error) {
 	for _, dir := range hostroot.Dirs {
@@ -94,18 +81,18 @@ func glob(patterns []string) (paths []string) {
 }
 
 // ownNodes plans what a box has that is not the host's.
-func ownNodes(level grant.Filesystem, user account) []boot.Node {
+func ownNodes(level grant.Filesystem, user hostbox.Account) []boot.Node {
 	text := func(path, content string) boot.Node {
 		return boot.Node{Kind: boot.Text, Path: wire.Raw(path), Text: wire.Raw(content)}
 	}
 	var passwd, group strings.Builder
-	for _, a := range slices.Compact([]account{{"root", 0}, user, {"nobody", 65534}}) {
+	for _, a := range slices.Compact([]hostbox.Account{{Name: "root"}, user, {Name: "nobody", ID: 65534}}) {
 		home := "/"
 		if a == user {
 			home = boot.Home
 		}
-		fmt.Fprintf(&passwd, "%s:x:%d:%[2]d::%s:/bin/sh\n", a.name, a.id, home)
-		fmt.Fprintf(&group, "%s:x:%d:\n", a.name, a.id)
+		fmt.Fprintf(&passwd, "%s:x:%d:%[2]d::%s:/bin/sh\n", a.Name, a.ID, home)
+		fmt.Fprintf(&group, "%s:x:%d:\n", a.Name, a.ID)
 	}
 	// Runtimes size their thread pools from this one part of /sys.
 	const processors = "/sys/devices/system/cpu"

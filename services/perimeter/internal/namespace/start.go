@@ -8,14 +8,12 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/hostroot"
-	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -57,7 +55,7 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 		defer b.Files.Close()
 		// The guest starts early, and boots while its files are made ready.
 		for _, step := range []func() error{
-			b.chooseUser,
+			site.ClaimOwner,
 			b.makeCgroups,
 			func() error { return b.makeDisk(ctx) },
 			func() error { return b.startGuest(r.config.Guest) },
@@ -78,19 +76,6 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 	})
 }
 
-func (b *build) chooseUser() error {
-	if os.Geteuid() != 0 {
-		return nil
-	}
-	id, claim, err := claimID()
-	if err != nil {
-		return err
-	}
-	b.Site.Undo(claim.Close)
-	b.Site.Owner = &tree.Owner{UID: id, GID: id}
-	return nil
-}
-
 func (b *build) makeCgroups() error {
 	limits := b.Spec.Resources
 	if b.can.limits.Pids.Method == host.Rlimit {
@@ -101,12 +86,8 @@ func (b *build) makeCgroups() error {
 	if b.group.GuestDir() != "" {
 		b.Freeze = b.group.Freeze
 	}
-	dirs := b.group.Dirs()
-	if len(dirs) > 0 {
-		b.Site.Undo(func() error { return removeCgroups(context.Background(), b.Site.Dir) })
-		if err := os.WriteFile(filepath.Join(b.Site.Dir, cgroupRecord), []byte(strings.Join(dirs, "\n")+"\n"), 0o600); err != nil {
-			return err
-		}
+	if err := b.Site.RecordCgroups(b.group); err != nil {
+		return err
 	}
 	err := b.group.Create(b.Site.Owner, &b.walls.Jail, &b.Files)
 	if errors.Is(err, cgroup.ErrSwapUncounted) {
@@ -203,14 +184,14 @@ func copyExecutable(path string, content io.Reader) error {
 }
 
 func (b *build) planProgram() (err error) {
-	level, user := b.Spec.Grant, accountFor(b.Spec.Grant.Exec)
+	level, user := b.Spec.Grant, hostbox.AccountFor(b.Spec.Grant.Exec)
 	b.walls.Root.ShmBytes = cmp.Or(uint64(b.Spec.Resources.Memory), defaultShm)
-	b.walls.Jail.ID, b.walls.Jail.Alone = user.id, level.Exec == grant.ExecNone
+	b.walls.Jail.ID, b.walls.Jail.Alone = user.ID, level.Exec == grant.ExecNone
 	dir := boot.Workspace
 	if level.Filesystem == grant.FilesystemNone {
 		dir = boot.Home
 	}
-	b.Program = hostbox.Program(b.Spec, dir, "PATH="+hostroot.Path, "HOME="+boot.Home, "USER="+user.name, "LOGNAME="+user.name)
+	b.Program = hostbox.Program(b.Spec, dir, "PATH="+hostroot.Path, "HOME="+boot.Home, "USER="+user.Name, "LOGNAME="+user.Name)
 	b.walls.Jail.Filter, err = seccomp.Filter()
 	return err
 }

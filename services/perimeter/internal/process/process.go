@@ -96,7 +96,7 @@ func (r rung) furnish(ctx context.Context, site *hostbox.Site, spec box.Spec) (w
 	}
 	// A search for a repository must not climb out of the copy into one that holds it.
 	return hostbox.Program(spec, dir,
-		"PATH="+bin+":"+hostroot.Path, "HOME="+home, "TMPDIR="+filepath.Join(site.Disk, hostbox.TempDir),
+		"PATH="+hostroot.Path+":"+bin, "HOME="+home, "TMPDIR="+filepath.Join(site.Disk, hostbox.TempDir),
 		"GIT_CONFIG_SYSTEM="+gitConfig, "GIT_CEILING_DIRECTORIES="+site.Disk, boot.SocketVariable+"="+socket(site),
 	), site.Furnish(ctx, spec)
 }

@@ -1,4 +1,4 @@
-package namespace
+package hostbox
 
 import (
 	"errors"
@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -23,6 +24,20 @@ func (r idRange) holds(id uint64) bool { return id >= r.first && id-r.first < r.
 // idPools are ranges that distributions and systemd leave unassigned. The
 // second is for a container that has only 65,536 ids.
 var idPools = []idRange{{0x7000_0000, 1 << 24}, {60_706, 478}}
+
+// ClaimOwner gives the site a user of its own, if this process is root.
+func (s *Site) ClaimOwner() error {
+	if os.Geteuid() != 0 {
+		return nil
+	}
+	id, claim, err := claimID()
+	if err != nil {
+		return err
+	}
+	s.Undo(claim.Close)
+	s.Owner = &tree.Owner{UID: id, GID: id}
+	return nil
+}
 
 // claimID picks a host id, for both user and group, that no account has. Until
 // claim is closed, or the process dies, no other box on the host gets it.
