@@ -42,25 +42,34 @@ func (d Dir) Prepare() error {
 		return problem.Refused("bad_home", "%s cannot be Bailey's home: %v", d, err).
 			Fix("set BAILEY_HOME to a directory of your own, used for nothing else")
 	}
-	if err := os.MkdirAll(string(d), 0o700); err != nil {
-		return unusable(err)
-	}
-	info, err := os.Stat(string(d))
+	mode, err := ownDir(string(d))
 	if err != nil {
 		return unusable(err)
 	}
-	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
-		return unusable(fmt.Errorf("it belongs to user %d", stat.Uid))
-	}
-	if info.Mode()&fs.ModeSticky != 0 {
-		return unusable(errors.New("it is shared between users"))
-	}
-	if info.Mode().Perm()&0o022 != 0 {
-		if err := os.Chmod(string(d), info.Mode().Perm()&^0o022); err != nil {
+	if mode.Perm()&0o022 != 0 {
+		if err := os.Chmod(string(d), mode.Perm()&^0o022); err != nil {
 			return unusable(err)
 		}
 	}
 	return nil
+}
+
+// ownDir creates a directory, or returns why the one that is there is not the user's own.
+func ownDir(path string) (fs.FileMode, error) {
+	if err := os.MkdirAll(path, 0o700); err != nil {
+		return 0, err
+	}
+	info, err := os.Stat(path)
+	if err != nil {
+		return 0, err
+	}
+	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
+		return 0, fmt.Errorf("it belongs to user %d", stat.Uid)
+	}
+	if info.Mode()&fs.ModeSticky != 0 {
+		return 0, errors.New("it is shared between users")
+	}
+	return info.Mode(), nil
 }
 
 func (d Dir) path(name string) string { return filepath.Join(string(d), name) }
