@@ -1,5 +1,15 @@
 package hostbox
 
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
 func TestRanges(t *testing.T) {
 	for _, c := range []struct {
 		table, separator string

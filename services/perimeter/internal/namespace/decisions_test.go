@@ -1,10 +1,6 @@
 package namespace
 
 import (
-	"errors"
-	"os"
-	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
@@ -28,8 +24,6 @@ func TestEachBlockerHasItsFix(t *testing.T) {
 		}
 	}
 }
-
-
 
 func TestEveryWayToAPrivatePathIsPrivate(t *testing.T) {
 	view := newHostView([]*mountinfo.Info{
