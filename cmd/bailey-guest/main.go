@@ -10,6 +10,7 @@ import (
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/helper"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/pid1"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/vminit"
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/version"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -44,6 +45,9 @@ func main() {
 }
 
 func run(args []string) error {
+	if vminit.Booted() {
+		return vminit.Main()
+	}
 	if len(args) == 2 && (args[1] == "--help" || args[1] == "-h") {
 		args = args[1:]
 	}

@@ -24,6 +24,11 @@ const (
 	Socket    = OwnDir + "/guest.sock"
 )
 
+// DevLinks are the links in a box's /dev, with their targets.
+var DevLinks = map[string]string{
+	"fd": "/proc/self/fd", "stdin": "/proc/self/fd/0", "stdout": "/proc/self/fd/1", "stderr": "/proc/self/fd/2", "ptmx": "pts/ptmx",
+}
+
 // SocketVariable names the variable that holds the socket's path, where that is not Socket.
 const SocketVariable = "BAILEY_GUEST_SOCKET"
 

@@ -3,6 +3,7 @@ package wire
 import (
 	"io"
 	"math"
+	"time"
 
 	"github.com/hashicorp/yamux"
 )
@@ -69,6 +70,14 @@ func (s hostStream) Read(p []byte) (int, error) {
 		return n, nil
 	}
 	return 0, err
+}
+
+// StopWaiting makes the Reads of a stream that Open returned fail once they
+// have taken what has arrived, and its Writes fail once the window is full.
+func StopWaiting(stream Stream) {
+	if s, ok := stream.(hostStream); ok {
+		_ = s.SetDeadline(time.Unix(1, 0)) // It never fails.
+	}
 }
 
 // Guest is the box's end of a channel.

@@ -108,7 +108,7 @@ type Box interface {
 	// Freeze stops every process until thaw is called. Freezes nest.
 	Freeze() (thaw func(), err error)
 	// Save puts the files into sink, with the program frozen. It also works
-	// after the program has ended. A workspace that the program cannot write
+	// after the program has ended. It may wait for a Freeze to end. A workspace that the program cannot write
 	// keeps the tree that it started with.
 	Save(ctx context.Context, sink tree.Sink) (Files, error)
 	// Salvage is Save for files that are too large to save, as in tree.Salvage:

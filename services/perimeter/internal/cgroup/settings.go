@@ -48,6 +48,17 @@ func settingsV2(controller Controller, limits manifest.Resources) []setting {
 	}
 }
 
+// UnifiedFiles gives the version 2 files that set memory and CPU limits, for a kernel with no swap.
+func UnifiedFiles(limits manifest.Resources) map[string]string {
+	files := map[string]string{}
+	for _, s := range append(settingsV2(Memory, limits), settingsV2(CPU, limits)...) {
+		if !s.swap {
+			files[s.file] = s.value
+		}
+	}
+	return files
+}
+
 // bandwidth is in microseconds. The kernel takes no quota under a millisecond,
 // so a very small share gets a longer period.
 func bandwidth(cpus manifest.CPUs) (quota, period string) {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/link"
@@ -191,11 +192,22 @@ func (b *Box) Wait() box.End {
 	case end.Kind == box.Died && end.Problem.Reason == box.ReasonChannelLost:
 		end.Problem = withLastWords(end.Problem, b.lastWords)
 	case end.Kind != box.Exited:
-	case end.Status == statusKilled && b.outOfMemory:
+	case b.overQuota && (end.Status != statusKilled || !b.outOfMemory):
+		return outOfDisk(limits.Disk, end.Status)
+	default:
+		return Blame(end, limits, b.outOfMemory, b.diskFull)
+	}
+	return end
+}
+
+// Blame names the limit that a program's exit is due to, if it is due to one.
+func Blame(end box.End, limits manifest.Resources, outOfMemory, diskFull bool) box.End {
+	switch {
+	case end.Status == statusKilled && outOfMemory:
 		end.Kind = box.OutOfMemory
 		end.Problem = problem.Failed(box.ReasonMemoryLimit, "the program was killed at its memory limit of %s", limits.Memory).
 			Fix("Raise it with --memory.")
-	case end.Status != 0 && b.diskFull, b.overQuota:
+	case end.Status != 0 && diskFull:
 		return outOfDisk(limits.Disk, end.Status)
 	}
 	return end

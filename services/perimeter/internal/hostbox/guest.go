@@ -67,7 +67,7 @@ func StartGuest(binary *os.File, attr syscall.SysProcAttr) (_ *Guest, err error)
 		return nil, err
 	}
 	theirs.Add(stderr)
-	if g.channel, channel, err = socketPair(); err != nil {
+	if g.channel, channel, err = SocketPair(); err != nil {
 		return nil, err
 	}
 	theirs.Add(channel)
@@ -99,7 +99,8 @@ func StartGuest(binary *os.File, attr syscall.SysProcAttr) (_ *Guest, err error)
 	return g, nil
 }
 
-func socketPair() (ours *net.UnixConn, theirs *os.File, err error) {
+// SocketPair returns a channel, and its other end for a child process.
+func SocketPair() (ours *net.UnixConn, theirs *os.File, err error) {
 	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
 	if err != nil {
 		return nil, nil, err

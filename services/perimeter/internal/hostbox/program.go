@@ -41,8 +41,11 @@ func Program(spec box.Spec, dir string, env ...string) wire.Program {
 // Trial runs `bailey-guest --version` in a box with the rest of spec, and says
 // what went wrong, if anything did.
 func Trial(ctx context.Context, start func(context.Context, box.Spec, box.Ports) (box.Box, error), spec box.Spec) *problem.Problem {
-	ctx, cancel := context.WithTimeout(ctx, startPatience)
-	defer cancel()
+	if _, bounded := ctx.Deadline(); !bounded {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, startPatience)
+		defer cancel()
+	}
 	spec.Argv = []string{"bailey-guest", "--version"}
 	b, err := start(ctx, spec, box.Ports{})
 	if err != nil {

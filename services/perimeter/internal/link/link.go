@@ -18,12 +18,14 @@ import (
 type Link struct {
 	session *wire.Host
 	control wire.Stream
+	streams map[wire.Purpose]wire.Stream
 	ports   box.Ports
 	entry   string
 
 	sending       sync.Mutex
 	terminating   atomic.Bool
 	checkpointing atomic.Bool
+	draining      atomic.Bool
 	// busy counts whatever may still call one of the ports.
 	busy sync.WaitGroup
 
@@ -39,9 +41,15 @@ func Open(ctx context.Context, channel io.ReadWriteCloser, program wire.Program,
 		channel.Close()
 		return nil, err
 	}
+	return Begin(ctx, session, program, ports)
+}
+
+// Begin is Open on a session that is already there.
+func Begin(ctx context.Context, session *wire.Host, program wire.Program, ports box.Ports) (*Link, error) {
 	l := &Link{session: session, ports: ports, entry: string(program.Argv[0]), ended: make(chan struct{})}
 	keep := context.AfterFunc(ctx, l.Close)
 	streams, first, err := l.greet(program)
+	l.streams = streams
 	switch {
 	case !keep():
 		err = context.Cause(ctx)
@@ -106,11 +114,11 @@ func (l *Link) listen() box.End {
 			return died(disposed())
 		case wire.Checkpoint:
 			if l.checkpointing.Swap(true) {
-				return died(broke(wire.Violation("a second checkpoint before the first was answered")))
+				return died(Broke(wire.Violation("a second checkpoint before the first was answered")))
 			}
 			l.busy.Go(func() { l.checkpoint(ctx) })
 		default:
-			return died(broke(wire.Violation("a message of type %.40q", message.Type)))
+			return died(Broke(wire.Violation("a message of type %.40q", message.Type)))
 		}
 	}
 }
@@ -146,10 +154,14 @@ func (l *Link) deliver(purpose wire.Purpose, stream io.Reader, to io.Writer) {
 	}
 	// Most programs say little, so the buffer starts small.
 	buffer := make([]byte, 16<<10)
-	for {
+	// An honest guest has at most one window left to deliver once it has ended.
+	for late := 0; late <= 2*wire.Window; {
 		n, err := stream.Read(buffer)
 		if err != nil {
 			return
+		}
+		if l.draining.Load() {
+			late += n
 		}
 		if n == 0 {
 			continue
@@ -177,11 +189,23 @@ func (l *Link) Terminate() {
 // Ended is closed once the guest has given its last word, or lost the right to.
 func (l *Link) Ended() <-chan struct{} { return l.ended }
 
+// End is the guest's last word. Ended must be closed.
+func (l *Link) End() box.End { return l.end }
+
+// Drain is Close for a channel that is still needed: it ends the conversation,
+// and delivers only the output that has arrived.
+func (l *Link) Drain() {
+	l.draining.Store(true)
+	for _, stream := range l.streams {
+		wire.StopWaiting(stream)
+	}
+}
+
 // Close closes the channel. Output that has arrived is still delivered.
 func (l *Link) Close() { _ = l.session.Close() }
 
 // Wait returns the guest's last word, once nothing will use the ports again.
-// The channel must have been closed, by either side.
+// The channel must have been closed, by either side, or drained.
 func (l *Link) Wait() box.End {
 	<-l.ended
 	l.busy.Wait()

@@ -24,7 +24,8 @@ func disposed() *problem.Problem {
 		Fix("The run resumes from its last checkpoint, if it may still be rebuilt.")
 }
 
-func broke(violation error) *problem.Problem {
+// Broke explains the end of a box whose guest broke the protocol.
+func Broke(violation error) *problem.Problem {
 	return problem.Failed(box.ReasonProtocol, "the box was ended for a %s", Quote(violation.Error())).
 		Fix("Check that bailey and bailey-guest come from the same build. If they do, distrust the program that ran.")
 }
@@ -32,10 +33,10 @@ func broke(violation error) *problem.Problem {
 // lost explains a failed read of the control stream.
 func (l *Link) lost(err error) *problem.Problem {
 	if violation := l.session.Violation(); violation != nil {
-		return broke(violation)
+		return Broke(violation)
 	}
 	if errors.Is(err, wire.ErrViolation) {
-		return broke(err)
+		return Broke(err)
 	}
 	return problem.Failed(box.ReasonChannelLost, "the box went away without reporting a status").
 		Fix("Look for something on the host that kills processes, such as the kernel's out-of-memory killer.")
@@ -47,9 +48,9 @@ func startProblem(first wire.Message) error {
 	case first.Type == wire.Started && first.Version == wire.Version:
 		return nil
 	case first.Type == wire.Started:
-		return broke(wire.Violation("protocol %d, where %d is spoken", first.Version, wire.Version))
+		return Broke(wire.Violation("protocol %d, where %d is spoken", first.Version, wire.Version))
 	case first.Type != wire.Failed:
-		return broke(wire.Violation("a first message of type %.40q", first.Type))
+		return Broke(wire.Violation("a first message of type %.40q", first.Type))
 	case first.Denied:
 		return problem.Refused(box.ReasonUsernsBlocked, "%s", Quote(first.Error))
 	default:
@@ -62,7 +63,7 @@ func notStarted(entry string, first wire.Message) box.End {
 	if first.Status == wire.StatusNotFound {
 		return box.End{Kind: box.NotStarted, Status: wire.StatusNotFound,
 			Problem: problem.Missing(box.ReasonProgramNotFound, "%s was not found in the box: %s", Quote(entry), Quote(first.Error)).
-				Fix("A box sees the host's system directories and its workspace. Add anything else with --mount-ro.")}
+				Fix("A box sees its workspace, and its --image or else the host's system directories; a virtual machine sees none of the host's. Add what is missing with --image or --mount-ro.")}
 	}
 	return box.End{Kind: box.NotStarted, Status: wire.StatusNotExecutable,
 		Problem: problem.Failed(box.ReasonProgramNotExecutable, "%s cannot be executed: %s", Quote(entry), Quote(first.Error)).

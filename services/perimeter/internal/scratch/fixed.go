@@ -55,16 +55,8 @@ func NewFixed(ctx context.Context, dir string, size uint64) (*Fixed, error) {
 		return nil, err
 	}
 	defer image.Close()
-	if err := errors.Join(os.Remove(image.Name()), image.Truncate(int64(size))); err != nil {
+	if err := errors.Join(os.Remove(image.Name()), Format(ctx, image, size)); err != nil {
 		return nil, err
-	}
-	// The disk never outlives its box, so it needs no journal and no spare superblocks.
-	format := exec.CommandContext(ctx, formatter(), "-q", "-F", "-t", "ext4", "-b", "4096", "-i", "8192", "-I", "256", "-m", "0",
-		"-O", "^has_journal,^resize_inode,sparse_super2", "-E", "lazy_itable_init=1,nodiscard,num_backup_sb=0", "/proc/self/fd/3")
-	format.ExtraFiles, format.Env = []*os.File{image}, []string{}
-	format.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
-	if output, err := format.CombinedOutput(); err != nil {
-		return nil, fmt.Errorf("mke2fs: %w: %s", err, bytes.TrimSpace(output))
 	}
 	device, err := attachLoop(image)
 	if err != nil {
@@ -76,6 +68,25 @@ func NewFixed(ctx context.Context, dir string, size uint64) (*Fixed, error) {
 		return nil, fmt.Errorf("mounting %s: %w", device.Name(), err)
 	}
 	return &Fixed{mount}, nil
+}
+
+// CanFormat reports whether this host has what Format needs.
+func CanFormat() bool { return formatter() != "" }
+
+// Format makes an empty ext4 filesystem of size bytes in a file, which takes space as it fills.
+func Format(ctx context.Context, image *os.File, size uint64) error {
+	if err := image.Truncate(int64(size)); err != nil {
+		return err
+	}
+	// The disk never outlives its box, so it needs no journal and no spare superblocks.
+	format := exec.CommandContext(ctx, formatter(), "-q", "-F", "-t", "ext4", "-b", "4096", "-i", "8192", "-I", "256", "-m", "0",
+		"-O", "^has_journal,^resize_inode,sparse_super2", "-E", "lazy_itable_init=1,nodiscard,num_backup_sb=0", "/proc/self/fd/3")
+	format.ExtraFiles, format.Env = []*os.File{image}, []string{}
+	format.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if output, err := format.CombinedOutput(); err != nil {
+		return fmt.Errorf("mke2fs: %w: %s", err, bytes.TrimSpace(output))
+	}
+	return nil
 }
 
 func freeLoop() (*os.File, error) {

@@ -6,17 +6,18 @@ import (
 	"context"
 	"io"
 
+	"github.com/bailey-runtime/bailey/internal/machine"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
 // VsockPort is where a guest that was given OverVsock listens.
-const VsockPort = 1024
+const VsockPort = machine.VsockPort
 
 // The kernel arguments that tell the guest where its channel is. A Monitor adds one.
 const (
-	OverVsock  = "BAILEY_CHANNEL=vsock"
-	OverSerial = "BAILEY_CHANNEL=serial"
+	OverVsock  = machine.ChannelVariable + "=" + machine.Vsock
+	OverSerial = machine.ChannelVariable + "=" + machine.Serial
 )
 
 // Monitor starts virtual machines. It is safe for concurrent use.

@@ -26,7 +26,11 @@ type Process struct {
 
 // StartProcess runs cmd with its output as the console. It is killed when this
 // process dies, unless it changes its own user, which makes the kernel forget that.
-func StartProcess(cmd *exec.Cmd) (*Process, error) {
+func StartProcess(cmd *exec.Cmd) (*Process, error) { return StartProcessAfter(nil, cmd) }
+
+// StartProcessAfter first calls prepare, unless it is nil, on the thread that
+// starts cmd. That thread is used for nothing else, and ends with cmd.
+func StartProcessAfter(prepare func() error, cmd *exec.Cmd) (*Process, error) {
 	p := &Process{cmd: cmd, exited: make(chan struct{})}
 	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = (*console)(p), (*console)(p), time.Second
 	if cmd.SysProcAttr == nil {
@@ -34,22 +38,45 @@ func StartProcess(cmd *exec.Cmd) (*Process, error) {
 	}
 	cmd.SysProcAttr.Pdeathsig, cmd.SysProcAttr.Setsid = syscall.SIGKILL, true
 	started := make(chan error)
-	go func() {
-		// The kernel sends Pdeathsig when the parent thread ends, so this one must not.
-		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()
-		err := cmd.Start()
+	// The kernel sends Pdeathsig when the parent thread ends, so this one stays until cmd has.
+	goOnOwnThread(func() {
+		var err error
+		if prepare != nil {
+			err = prepare()
+		}
+		if err == nil {
+			err = cmd.Start()
+		}
 		if started <- err; err == nil {
 			if err := cmd.Wait(); err != nil {
 				p.keep([]byte("\n" + err.Error()))
 			}
 			close(p.exited)
 		}
-	}()
+	})
 	if err := <-started; err != nil {
 		return nil, err
 	}
 	return p, nil
+}
+
+// goOnOwnThread runs work on a thread that ends with it. That is never the
+// first thread, which cannot end, and whose namespaces /proc/self shows.
+func goOnOwnThread(work func()) {
+	locked := make(chan struct{})
+	go func() {
+		runtime.LockOSThread()
+		if syscall.Gettid() == syscall.Getpid() {
+			// While this goroutine holds the first thread, the next cannot get it.
+			goOnOwnThread(work)
+			runtime.UnlockOSThread()
+			close(locked)
+			return
+		}
+		close(locked)
+		work()
+	}()
+	<-locked
 }
 
 // PID is the process's id.

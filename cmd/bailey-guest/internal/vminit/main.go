@@ -1,0 +1,104 @@
+// Package vminit is bailey-guest as the first process of a virtual machine. It
+// does what the host does for a box on its own kernel, and then serves the
+// program as in any other box.
+package vminit
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"os"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/pid1"
+	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/machine"
+	"github.com/bailey-runtime/bailey/internal/wire"
+)
+
+// Booted reports whether a kernel started this process as a machine's init.
+func Booted() bool {
+	return os.Getpid() == 1 && os.Args[0] == self && os.Getenv(machine.ChannelVariable) != ""
+}
+
+// Main serves the host until that hangs up, and then ends the machine.
+func Main() error {
+	if err := serve(); err != nil {
+		fmt.Fprintln(os.Stderr, "bailey-guest:", err)
+		// The console is slower than the reboot.
+		_ = unix.IoctlSetInt(int(os.Stderr.Fd()), unix.TCSBRK, 1)
+	}
+	// Every monitor is set to exit when its machine restarts.
+	return unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)
+}
+
+// guest is the state of the machine.
+type guest struct {
+	session *wire.Guest
+	// streams are those that are the program's and not an order.
+	streams chan accepted
+	// built is closed once the fields after it are set.
+	built    chan struct{}
+	plan     boot.Plan
+	files    boot.Files
+	listener net.Listener
+	disk     *disk
+	group    *cgroup
+}
+
+type accepted struct {
+	purpose wire.Purpose
+	stream  wire.Stream
+}
+
+func serve() error {
+	if err := startKernel(); err != nil {
+		return err
+	}
+	channel, err := openChannel(os.Getenv(machine.ChannelVariable))
+	if err != nil {
+		return fmt.Errorf("opening the channel: %w", err)
+	}
+	if _, err := io.WriteString(channel, machine.Hello); err != nil {
+		return err
+	}
+	g := &guest{streams: make(chan accepted, 4), built: make(chan struct{})}
+	if g.session, err = wire.NewGuest(channel); err != nil {
+		return err
+	}
+	go g.dispatch()
+	select {
+	case <-g.built:
+		return pid1.Serve(g, g.plan, g.files, g.listener, nil)
+	case <-g.Gone():
+		return nil
+	}
+}
+
+func (g *guest) dispatch() {
+	defer close(g.streams)
+	for {
+		switch purpose, stream, err := g.session.Accept(); {
+		case err != nil:
+			return
+		case purpose == machine.Purpose:
+			go g.obey(stream)
+		default:
+			g.streams <- accepted{purpose, stream}
+		}
+	}
+}
+
+// Accept implements pid1.Session.
+func (g *guest) Accept() (wire.Purpose, wire.Stream, error) {
+	next, open := <-g.streams
+	if !open {
+		return "", nil, errors.New("the host has hung up")
+	}
+	return next.purpose, next.stream, nil
+}
+
+// Gone implements pid1.Session.
+func (g *guest) Gone() <-chan struct{} { return g.session.Gone() }

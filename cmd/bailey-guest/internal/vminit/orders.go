@@ -1,0 +1,80 @@
+package vminit
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/pid1"
+	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/machine"
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// obey carries out one order.
+func (g *guest) obey(stream wire.Stream) {
+	defer stream.Close()
+	var order machine.Order
+	if wire.ReadFrame(stream, wire.MaxHostFrame, &order) != nil {
+		return
+	}
+	ctx, host := newExchange(stream)
+	var done machine.Done
+	if err := g.carryOut(ctx, order, host, &done); err != nil {
+		// Small enough for a frame, however JSON escapes it.
+		why := problem.From(err)
+		why.Message, why.Hint = printable.Clip(why.Message, 1000), printable.Clip(why.Hint, 1000)
+		done = machine.Done{Problem: why, DiskFull: errors.Is(err, unix.ENOSPC)}
+	}
+	_ = host.step(machine.Step{Done: &done}, nil) // Without a host there is nobody to tell.
+}
+
+func (g *guest) carryOut(ctx context.Context, order machine.Order, host *exchange, done *machine.Done) error {
+	if order.Build != nil {
+		return g.build(ctx, order.Build, host)
+	}
+	<-g.built
+	switch {
+	case order.Save != nil:
+		g.disk.saving.Lock()
+		defer g.disk.saving.Unlock()
+		return g.group.still(ctx, func() (err error) {
+			done.Files, err = g.disk.save(ctx, order.Save, host)
+			return err
+		})
+	case order.Kill:
+		return g.group.kill(ctx)
+	case order.Inspect:
+		done.OutOfMemory, done.DiskFull = g.group.outOfMemory(), g.disk.full()
+		return nil
+	default:
+		return errors.New("an order that this bailey-guest does not know")
+	}
+}
+
+func (g *guest) build(ctx context.Context, order *machine.Build, src tree.Source) (err error) {
+	unix.Umask(0o022)
+	if err := errors.Join(settle(order.Now, order.Seed), unix.Sethostname([]byte("bailey")), pid1.RaiseLoopback()); err != nil {
+		return err
+	}
+	g.plan = boot.Plan{Socket: boot.Socket, Walls: &boot.Walls{Built: true, Jail: order.Jail}}
+	if g.group, err = makeCgroup(order, &g.plan.Walls.Jail, &g.files); err != nil {
+		return fmt.Errorf("making the program's cgroup: %w", err)
+	}
+	if g.disk, err = openDisk(ctx, order, src); err != nil {
+		return err
+	}
+	err = enterRoot(order, func() (err error) {
+		g.listener, err = pid1.Prepare(g.plan, g.files)
+		return err
+	})
+	if err == nil {
+		close(g.built)
+	}
+	return err
+}
