@@ -10,7 +10,7 @@ BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath
 LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLINT  ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 
-.PHONY: build test lint bench install dist clean
+.PHONY: build test test-kvm lint bench install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/bailey ./cmd/bailey-guest
@@ -19,6 +19,10 @@ build:
 test: build
 	GOWORK=off go test ./...
 	cd e2e && go test -count=1 -timeout 15m ./...
+
+# TESTFLAGS go to the test binary, as in TESTFLAGS='-test.v -test.run=Freeze'.
+test-kvm:
+	scripts/test-kvm $(TESTFLAGS)
 
 lint:
 	go vet ./... ./e2e/...
