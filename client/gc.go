@@ -25,13 +25,17 @@ type GCReport struct {
 	// OutputRuns counts the runs that lost their output.
 	OutputRuns int   `json:"output_runs"`
 	BlobBytes  int64 `json:"blob_bytes"`
+	// Images and ImageBytes count what left this user's cache of images.
+	Images     int   `json:"images"`
+	ImageBytes int64 `json:"image_bytes"`
 	DryRun     bool  `json:"dry_run"`
 	// BrokenTrees are trees that a kept run names and that were already incomplete.
 	BrokenTrees []digest.Digest `json:"broken_trees,omitempty"`
 }
 
 // GC removes the output and files of runs that ended long enough ago, and the
-// checkpoints that later ones replaced. It never touches a request, an event
+// checkpoints that later ones replaced, and cached images that were unused for
+// as long. It never touches a request, an event
 // or a chain, nor anything that an open run needs.
 func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
 	report := GCReport{DryRun: options.DryRun}
@@ -59,7 +63,12 @@ func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
 		return err
 	}})
 	report.BlobBytes, report.BrokenTrees = freed.BytesFreed, freed.BrokenTrees
-	return report, c.explain(err)
+	if err != nil {
+		return report, c.explain(err)
+	}
+	images, err := c.collectImages(ctx, cutoff, options.DryRun)
+	report.Images, report.ImageBytes = images.Images, images.Bytes
+	return report, err
 }
 
 // staleSubjects returns the output subjects of old runs, and the input subjects of all that are not open.

@@ -32,7 +32,10 @@ type Status struct {
 	Problem *problem.Problem `json:"problem,omitempty"`
 
 	ManifestID digest.Digest `json:"manifest_id,omitzero"`
-	Host       host.ID       `json:"host,omitzero"`
+	// Image is the image as the manifest names it, and ImageDigest what that was pinned to.
+	Image       manifest.Image `json:"image,omitzero"`
+	ImageDigest digest.Digest  `json:"image_digest,omitzero"`
+	Host        host.ID        `json:"host,omitzero"`
 	// Rung is that of the box which ran the program, and so of its output.
 	Rung             manifest.Rung `json:"rung,omitzero"`
 	SecurityBoundary bool          `json:"security_boundary"`
@@ -83,6 +86,7 @@ func statusOf(run fold.Run) Status {
 	money := run.Used.MoneyMillionths
 	s := Status{
 		RunID: run.Key.Run, Tenant: run.Key.Tenant, Phase: run.Phase, Command: run.Request.Program.Argv,
+		Image: run.Request.Manifest.Image, ImageDigest: run.Request.Image().Pin(),
 		Reprovisions: run.Reprovisions, Checkpoints: run.Checkpoints,
 		CommandsUsed: run.Used.Commands, APICallsUsed: run.Used.APICalls,
 		MoneySpentMillionths: money, MoneySpentCents: money/millionthsPerCent + min(money%millionthsPerCent, 1),

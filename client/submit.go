@@ -13,6 +13,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -30,6 +31,11 @@ type Job struct {
 	Argv     []string
 	// Env holds NAME=VALUE pairs. They go on the record.
 	Env []string
+
+	// Verbatim says that Argv is the whole command, to follow no image's entry point.
+	Verbatim bool
+	// imageDigest is set by Pin.
+	imageDigest digest.Digest
 
 	// Dir is copied into /workspace.
 	Dir string
@@ -52,6 +58,9 @@ type Job struct {
 // request is durable. A refusal comes later, as the run's outcome.
 func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	run := c.Run(cmp.Or(job.ID, event.NewRunID()))
+	if _, err := job.Pin(ctx, nil); err != nil {
+		return nil, err
+	}
 	request, err := job.request()
 	if err = cmp.Or(err, run.key.Validate()); err != nil {
 		return nil, err
@@ -88,7 +97,7 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 }
 
 func (job Job) request() (request event.RunRequested, err error) {
-	request = event.RunRequested{Manifest: job.Manifest, Program: event.Program{Argv: job.Argv, Env: job.Env}}
+	request = event.RunRequested{Manifest: job.Manifest, Program: event.Program{Argv: job.Argv, Env: job.Env}, ImageDigest: job.imageDigest}
 	if job.Stdin != nil {
 		request.Stdin = event.StdinAttached
 	}

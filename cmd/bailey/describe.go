@@ -43,6 +43,14 @@ func describeLimits(m manifest.Manifest, rung manifest.Rung, limits host.Limits)
 	return strings.Join(parts, " ")
 }
 
+// describeImage ends a run's first line.
+func describeImage(s client.Status) string {
+	if s.Image == "" {
+		return ""
+	}
+	return " image=" + printable.Shell(string(s.Run.Request.Image()))
+}
+
 // describeState is one word for where a run stands.
 func describeState(s client.Status) string {
 	switch {

@@ -61,6 +61,7 @@ func (f *manifestFlags) register(cmd *cobra.Command) {
 	add("rung", "name", "run on exactly this rung",
 		func(m *M, s string) (err error) { m.Rung, err = manifest.ParseRung(s); return })
 	add("simulated", "bool", "run as a plain process, with NO isolation (the same as --rung process)", simulate)
+	add("image", "reference", "the box's root: a registry reference, oci:DIR, docker-archive:FILE or ./DIR", setImage)
 	add("mount-ro", "path", "show a host path in the box, read-only, at the same path (repeatable)", mount)
 	add("timeout", "duration", "wall clock, such as 90s or 8h (default 1h)",
 		func(m *M, s string) (err error) { m.Budget.WallClockSecs, err = seconds(s); return })
@@ -132,6 +133,14 @@ func simulate(m *manifest.Manifest, text string) error {
 	if on {
 		m.Rung = manifest.RungProcess
 	}
+	return nil
+}
+
+func setImage(m *manifest.Manifest, text string) error {
+	if text == "" {
+		return problem.Invalid("bad_usage", "the reference is empty").Fix("name an image, or leave out the flag")
+	}
+	m.Image = manifest.Image(text)
 	return nil
 }
 

@@ -42,6 +42,7 @@ Bailey did, and 8 if the run was refused. Ctrl-C stops the run; a hang-up
 leaves it running.`,
 		Example: `  bailey run --workspace . -- sh -c 'make test'
   bailey run --workspace . --timeout 8h --memory 4G --detach -- ./agent
+  bailey run --image python:3.13 --workspace . -- python main.py
   bailey run --from last --timeout 1h`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() < 0 && strings.HasSuffix(args[0], ".lex") {
@@ -116,10 +117,7 @@ func (a *app) run(ctx context.Context, f runFlags, argv []string) error {
 // job checks all that can be checked before a daemon is started.
 func (f runFlags) job(argv []string) (job client.Job, err error) {
 	job = client.Job{Argv: argv, Env: f.env, Dir: f.workspace, Include: f.include, Attach: !f.detach}
-	switch {
-	case len(argv) == 0 && f.from == "":
-		return job, problem.Invalid("bad_usage", "there is no command to run").Fix("name one, as in: bailey run --workspace . -- make test")
-	case len(f.include) > 0 && f.workspace == "":
+	if len(f.include) > 0 && f.workspace == "" {
 		return job, problem.Invalid("bad_usage", "--include picks files of a workspace, and there is none").Fix("add --workspace DIR")
 	}
 	if !f.detach {
@@ -129,6 +127,9 @@ func (f runFlags) job(argv []string) (job client.Job, err error) {
 		return job, err
 	}
 	job.Manifest, err = f.manifest.build(manifest.Default())
+	if err == nil && len(argv) == 0 && f.from == "" && job.Manifest.Image == "" {
+		err = problem.Invalid("bad_usage", "there is no command to run").Fix("name one, as in: bailey run --workspace . -- make test")
+	}
 	return job, err
 }
 
@@ -143,7 +144,14 @@ func (a *app) submit(ctx context.Context, c *client.Client, f runFlags, job clie
 			return nil, err
 		}
 	}
-	var wipe func()
+	draw, wipe := progressBar("unpacking the image")
+	notice, err := job.Pin(ctx, draw)
+	if wipe(); err != nil {
+		return nil, err
+	}
+	if notice != "" {
+		a.chat("%s", notice)
+	}
 	job.Progress, wipe = progressBar("copying the workspace")
 	run, err := c.Submit(ctx, job)
 	wipe()
@@ -159,10 +167,18 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 		return err
 	}
 	from, err := run.Status(ctx)
-	if job.From = &from; err != nil || len(job.Argv) > 0 {
+	if job.From = &from; err != nil {
 		return err
 	}
 	before := from.Run.Request
+	if len(job.Argv) > 0 {
+		// Only a manifest file can say that the next run has no image.
+		if job.Manifest.Image == "" && f.manifest.path == "" {
+			job.Manifest.Image = before.Manifest.Image
+		}
+		return nil
+	}
+	job.Verbatim = true
 	job.Argv, job.Env = before.Program.Argv, slices.Concat(before.Program.Env, job.Env)
 	// To run with no boundary must be asked for by name each time.
 	if !before.Manifest.Rung.SecurityBoundary() {

@@ -103,6 +103,9 @@ func show(w io.Writer, s client.Status, changes string) {
 			row("checked", "the manifest only; the program is held by the box alone")
 		}
 	}
+	if s.Image != "" {
+		row("image", printable.Shell(string(s.Run.Request.Image())))
+	}
 	if s.Run.Started != nil {
 		row("box", fmt.Sprintf("%s on %s", s.Rung, s.Host))
 		row("limits", describeLimits(s.Run.Manifest(), s.Rung, s.Limits))

@@ -106,7 +106,7 @@ func (s *session) narrate(data event.Data, status client.Status) {
 			s.note("WARNING: SIMULATED, NOT A SANDBOX. The program runs as you, with all of your files and your network.")
 			s.note("WARNING: not enforced: filesystem, network, exec, mounts, memory, CPU, processes, disk. Only the clock is.")
 		}
-		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits))
+		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeImage(status))
 	case event.RunReprovisioning:
 		s.chat("the box died: %s; rebuilding it from the last checkpoint (attempt %d)", status.Run.Death.Message, status.Run.Attempt)
 	case event.EffectDenied:
@@ -195,7 +195,7 @@ func (s *session) conclude(ctx context.Context, status client.Status) error {
 
 // missingProgram returns advice if the box lacked a program that the host has.
 func missingProgram(status client.Status, stderr string) string {
-	if status.Outcome != event.Failed || status.Run.Exit == nil || status.Rung == manifest.RungProcess {
+	if status.Outcome != event.Failed || status.Run.Exit == nil || status.Rung == manifest.RungProcess || status.Image != "" {
 		return ""
 	}
 	program, found := hint.MissingProgram(stderr)

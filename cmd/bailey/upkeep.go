@@ -21,7 +21,7 @@ func (a *app) gcCommand() *cobra.Command {
 		options client.GCOptions
 	)
 	cmd := &cobra.Command{
-		Use: "gc", Short: "Free the output and files of old runs; their records stay", Args: cobra.NoArgs,
+		Use: "gc", Short: "Free unused images, and the output and files of old runs; records stay", Args: cobra.NoArgs,
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			if options.OlderThan, err = duration(age); err != nil {
 				return fmt.Errorf("--older-than: %w", err)
@@ -45,6 +45,9 @@ func (a *app) gcCommand() *cobra.Command {
 				verb = "would free"
 			}
 			fmt.Fprintf(w, "%s %s of files and the output of %s\n", verb, size(freed.BlobBytes), plural(freed.OutputRuns, "run", "runs"))
+			if freed.Images > 0 {
+				fmt.Fprintf(w, "%s %s in %s\n", verb, size(freed.ImageBytes), plural(freed.Images, "image", "images"))
+			}
 		})
 	})
 	return cmd

@@ -67,6 +67,9 @@ type Root struct {
 	Disk Source
 	// Base is the directory of Disk that is the root. Without one, the root is read-only.
 	Base string `json:",omitzero"`
+	// Image, if set, is an Overlay that is the root, under the Nodes. Its Omit
+	// holds top-level names that are the box's own.
+	Image *Node `json:",omitzero"`
 	// Nodes are made in order.
 	Nodes []Node
 	// ShmBytes is the size of /dev/shm.

@@ -67,6 +67,10 @@ func spawnOnce(options Options) error {
 	argv := delegate.Wrap([]string{options.Executable, "serve", "all", "--on-demand"})
 	cmd := exec.Command(argv[0], argv[1:]...)
 	cmd.Dir, cmd.Env = "/", append(environment(), "BAILEY_HOME="+string(options.Home))
+	// The daemon starts in /, where a relative path would name another cache than the client's.
+	if cache, err := home.Cache(); err == nil {
+		cmd.Env = append(cmd.Env, "BAILEY_CACHE="+cache)
+	}
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{reporter}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()

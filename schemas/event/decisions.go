@@ -110,6 +110,8 @@ type BoxStarting struct {
 	SecurityBoundary bool          `json:"security_boundary"`
 	Limits           host.Limits   `json:"limits"`
 	Files            Files         `json:"files"`
+	// ImageDigest is that of the box's root, if it is an image.
+	ImageDigest digest.Digest `json:"image_digest,omitzero"`
 }
 
 // Effect is something that the perimeter does on a run's behalf.

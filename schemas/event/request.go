@@ -30,6 +30,16 @@ type RunRequested struct {
 	Program   Program           `json:"program"`
 	Workspace Workspace         `json:"workspace,omitzero"`
 	Stdin     Stdin             `json:"stdin,omitzero"`
+	// ImageDigest pins the manifest's image. It may be left out if that ends in a digest.
+	ImageDigest digest.Digest `json:"image_digest,omitzero"`
+}
+
+// Image is the run's image with its digest, or empty if it has none.
+func (r RunRequested) Image() manifest.Image {
+	if r.Manifest.Image == "" || r.ImageDigest.IsZero() {
+		return r.Manifest.Image
+	}
+	return r.Manifest.Image.Pinned(r.ImageDigest)
 }
 
 // Program is what runs in the box. All of it goes on the record.
@@ -82,6 +92,9 @@ func (r RunRequested) Validate() error {
 	if err := r.Program.Validate(); err != nil {
 		return err
 	}
+	if err := r.validateImage(); err != nil {
+		return err
+	}
 	w := r.Workspace
 	switch {
 	case r.Stdin != "" && r.Stdin != StdinStream && r.Stdin != StdinAttached:
@@ -96,6 +109,21 @@ func (r RunRequested) Validate() error {
 		return problem.Invalid(BadRequest, "workspace.origin is over %d bytes", maxOrigin).Fix("leave it out")
 	case w.From != "":
 		return w.From.Validate()
+	}
+	return nil
+}
+
+func (r RunRequested) validateImage() error {
+	image, pin := r.Manifest.Image, r.Manifest.Image.Pin()
+	switch {
+	case image == manifest.AnyImage:
+		return problem.Invalid(BadRequest, "the image %q is for ceilings, and names none to run", image).Fix("name one with --image")
+	case image == "" && !r.ImageDigest.IsZero():
+		return problem.Invalid(BadRequest, "the run has an image_digest, but its manifest has no image").Fix("name the image in the manifest")
+	case image != "" && r.Image().Pin().IsZero():
+		return problem.Invalid(BadRequest, "the image %.200q is not pinned", image).Fix("end it in @sha256:DIGEST, or give image_digest")
+	case !pin.IsZero() && r.Image() != image:
+		return problem.Invalid(BadRequest, "image_digest is %s, but the manifest pins %s", r.ImageDigest, pin).Fix("leave image_digest out")
 	}
 	return nil
 }

@@ -18,6 +18,7 @@ const tight = `
 grant: {network: Allowlist}
 budget: {wall_clock_secs: 1, max_commands: 1, max_money_cents: 1, max_api_calls: 1}
 isolation_floor: Gvisor
+image: a
 resources: {memory: 1G, cpus: 1, pids: 10, disk: 1G}
 recovery: {checkpoint_every_secs: 1, max_reprovisions: 1}
 ` + actuation
@@ -48,6 +49,7 @@ var widenings = map[string]func(*manifest.Manifest){
 	"Recovery.CheckpointEverySecs":    func(m *manifest.Manifest) { *m.Recovery.CheckpointEverySecs++ },
 	"Recovery.MaxReprovisions":        func(m *manifest.Manifest) { *m.Recovery.MaxReprovisions++ },
 	"Egress":                          func(m *manifest.Manifest) { m.Egress = []egress.Entry{egress.MustParse("a.test")} },
+	"Image":                           func(m *manifest.Manifest) { m.Image = "b" },
 	"Mounts":                          func(m *manifest.Manifest) { m.Mounts = []manifest.Mount{"/a"} },
 	"AllowNoBoundary":                 func(m *manifest.Manifest) { m.AllowNoBoundary = true },
 	"Actuation.Skills":                func(m *manifest.Manifest) { m.Actuation.Skills = []manifest.Skill{"grasp"} },

@@ -75,6 +75,7 @@ func readManifest(m *Manifest) reader {
 			"max_reprovisions":      optional(&m.Recovery.MaxReprovisions, count),
 		}),
 		"egress":            list(&m.Egress, func(e *egress.Entry) reader { return parsed(e, egress.Parse) }),
+		"image":             text(&m.Image),
 		"mounts":            list(&m.Mounts, text[Mount]),
 		"allow_no_boundary": parsed(&m.AllowNoBoundary, parseBool),
 		"actuation":         optional(&m.Actuation, readActuation),

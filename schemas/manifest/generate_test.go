@@ -76,6 +76,9 @@ var redraws = []func(*rapid.T, *manifest.Manifest){
 	func(t *rapid.T, m *manifest.Manifest) { m.Recovery.CheckpointEverySecs = counter(t, amounts...) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Recovery.MaxReprovisions = counter(t, 0, 2, 100) },
 	func(t *rapid.T, m *manifest.Manifest) {
+		m.Image = pick(t, "", "*", "a:1", "oci:/a", manifest.Image("a:1").Pinned(manifest.Default().ID()))
+	},
+	func(t *rapid.T, m *manifest.Manifest) {
 		m.Mounts = some[manifest.Mount](t, "/a", "/a/b", "/ab", "/c", "/")
 	},
 	func(t *rapid.T, m *manifest.Manifest) {

@@ -12,7 +12,7 @@ const (
 // the result the floor and every field of Budget and Recovery are set.
 //
 // It changes nothing that child stated, so only Narrow says whether the result
-// is within ceiling. It copies no mount, egress entry, rung or permission:
+// is within ceiling. It copies no image, mount, egress entry, rung or permission:
 // those must be asked for.
 func Inherit(child, ceiling Manifest) Manifest {
 	b, limit := child.Budget, ceiling.Budget

@@ -26,6 +26,8 @@ type Manifest struct {
 	// Egress is where the box may connect under network Allowlist. Under
 	// network Full it adds addresses that are not public.
 	Egress []egress.Entry `json:"egress,omitempty"`
+	// Image is the box's root. Without one, that is the rung's own.
+	Image Image `json:"image,omitempty"`
 	// Mounts are host paths that the box sees, read-only, at the same path.
 	Mounts []Mount `json:"mounts,omitempty"`
 	// AllowNoBoundary lets what runs under this manifest name a rung that is

@@ -13,7 +13,7 @@ import (
 // returns a *problem.Problem: with ReasonWidens and the first field that asks
 // for more, or with ReasonInvalid if either manifest is not valid.
 //
-// A budget, resource or recovery field that parent omits is unbounded; an
+// A budget, resource or recovery field or an image that parent omits is unbounded; an
 // omitted list, permission or actuation allows nothing. What child omits is
 // judged as Inherit fills it, so in a chain each parent must be the result of
 // Inherit: only then does it carry the bounds of those above it.
@@ -28,7 +28,7 @@ func Narrow(parent, child Manifest) error {
 	}
 	child = Inherit(child, parent)
 	for _, check := range []func(parent, child Manifest) error{
-		narrowGrant, narrowEgress, narrowBudget, narrowLadder, narrowResources, narrowMounts, narrowRecovery, narrowActuation,
+		narrowGrant, narrowEgress, narrowBudget, narrowLadder, narrowResources, narrowImage, narrowMounts, narrowRecovery, narrowActuation,
 	} {
 		if err := check(parent, child); err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/image"
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
@@ -24,6 +25,8 @@ type attempt struct {
 	journal *journal
 	// abandon kills the box and says no more: the attempt is no longer current.
 	abandon context.CancelFunc
+	// image is held, out of gc's reach, for as long as the box may use it.
+	image *image.Image
 	*reins
 }
 
@@ -55,6 +58,7 @@ func (a *attempt) live(ctx context.Context) {
 }
 
 func (a *attempt) serve(ctx context.Context) error {
+	defer a.closeImage()
 	policy, err := a.admit(ctx)
 	if err != nil {
 		return a.refuse(ctx, err)
@@ -63,6 +67,7 @@ func (a *attempt) serve(ctx context.Context) error {
 	starting, err := a.journal.write(ctx, event.BoxStarting{
 		Box: a.run.Box(), Request: a.run.RequestDigest, Files: a.run.Files,
 		Rung: policy.rung, SecurityBoundary: policy.rung.SecurityBoundary(), Limits: policy.limits,
+		ImageDigest: a.run.Request.Image().Pin(),
 	})
 	if err != nil {
 		return err
@@ -148,6 +153,9 @@ func (a *attempt) admit(ctx context.Context) (policy, error) {
 			Fix("raise resources.disk (--disk), or leave files out with .baileyignore")
 	}
 	if err := a.p.config.Reserve.Room(size); err != nil {
+		return p, err
+	}
+	if p.spec.Root, err = a.openImage(p.rung); err != nil {
 		return p, err
 	}
 	return p, a.p.ladder.rungs[p.rung].Check(p.spec)

@@ -65,6 +65,10 @@ func (b *builder) mountEmpty(at string) error {
 	if err := mountNew("tmpfs", at, unix.MS_NODEV, "mode=755"); err != nil {
 		return err
 	}
+	return b.sealLater(at)
+}
+
+func (b *builder) sealLater(at string) error {
 	mount, err := os.OpenFile(at, unix.O_PATH, 0)
 	if err == nil {
 		b.toSeal = append(b.toSeal, mount)

@@ -162,12 +162,26 @@ func writeFile(at string, content io.Reader) error {
 // locate follows the links in name as a process whose root is root would, and
 // returns where it leads. The end of that path need not exist.
 func locate(root, name string) (string, error) {
+	reached, err := trace(root, name, func(string) bool { return true })
+	if err != nil {
+		return "", err
+	}
+	return root + reached, nil
+}
+
+var errMisled = errors.New("a link in the image leads from there to a place that is the box's own")
+
+// trace is locate, by way of allowed paths only, for a result that is relative to root.
+func trace(root, name string, allowed func(step string) bool) (string, error) {
 	const maxLinks = 40
 	reached, links := "/", 0
 	for rest := name; rest != ""; {
 		var part string
 		part, rest, _ = strings.Cut(rest, "/")
 		next := path.Join(reached, part)
+		if !allowed(next) {
+			return "", errMisled
+		}
 		target, err := os.Readlink(root + next)
 		if err != nil {
 			reached = next
@@ -181,5 +195,5 @@ func locate(root, name string) (string, error) {
 		}
 		rest = target + "/" + rest
 	}
-	return root + reached, nil
+	return reached, nil
 }

@@ -78,6 +78,13 @@ func (b *builder) lay(root boot.Root) error {
 		return fmt.Errorf("opening the box's disk: %w", err)
 	}
 	defer disk.Close()
+	var source *os.File
+	if root.Image != nil {
+		if source, err = b.open(root.Image.Source); err != nil {
+			return fmt.Errorf("opening the image: %w", err)
+		}
+		defer source.Close()
+	}
 	devices, err := openDevices()
 	if err != nil {
 		return err
@@ -93,9 +100,12 @@ func (b *builder) lay(root boot.Root) error {
 	if err := attach(disk, stageDisk); err != nil {
 		return err
 	}
-	if root.Base == "" {
+	switch {
+	case root.Image != nil:
+		err = b.mountImage(*root.Image, source, root.Nodes)
+	case root.Base == "":
 		err = b.mountEmpty(newRoot)
-	} else {
+	default:
 		err = bind(stageDisk+"/"+root.Base, newRoot, inert)
 	}
 	if err != nil {

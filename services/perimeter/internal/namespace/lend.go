@@ -3,6 +3,7 @@ package namespace
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 
 	"golang.org/x/sys/unix"
@@ -10,32 +11,23 @@ import (
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
 // planRoot puts the box's filesystem into the plan.
 func (b *build) planRoot(view hostView, mounts []boot.Node) error {
-	writable := b.Spec.Grant.Filesystem == grant.FilesystemFull
-	system, err := view.systemDirs(writable)
+	plan := b.planHost
+	if b.Spec.Root != nil {
+		plan = func(hostView) ([]boot.Node, error) { return nil, b.planImage() }
+	}
+	nodes, err := plan(view)
 	if err != nil {
 		return err
 	}
-	etc, err := view.etc(writable)
-	if err != nil {
-		return err
-	}
-	nodes := slices.Concat(system, etc)
-	if writable {
-		if err := b.makeWritable(nodes, len(system)); err != nil {
-			return err
-		}
-	}
-
 	guest := boot.Node{Kind: boot.Bind, Path: boot.GuestPath, Source: boot.Source{Path: wire.Raw(b.guestPath)}}
 	if _, err := b.lend(&guest.Source, false); err != nil {
 		return err
 	}
-	nodes = slices.Concat(nodes, ownNodes(b.Spec.Grant.Filesystem, hostbox.AccountFor(b.Spec.Grant.Exec)), []boot.Node{guest})
+	nodes = slices.Concat(nodes, ownNodes(b.Spec), []boot.Node{guest})
 	for _, node := range mounts {
 		if node.Source.Path != "" {
 			if _, err := b.lend(&node.Source, true); err != nil && !node.Optional {
@@ -46,6 +38,45 @@ func (b *build) planRoot(view hostView, mounts []boot.Node) error {
 	}
 	b.walls.Root.Nodes = nodes
 	return b.lendDisk()
+}
+
+// planHost plans a root that is made of the host's own files.
+func (b *build) planHost(view hostView) ([]boot.Node, error) {
+	writable := b.Spec.Grant.Filesystem == grant.FilesystemFull
+	system, err := view.systemDirs(writable)
+	if err != nil {
+		return nil, err
+	}
+	etc, err := view.etc(writable)
+	if err != nil {
+		return nil, err
+	}
+	nodes := slices.Concat(system, etc)
+	if writable {
+		if err := b.makeWritable(nodes, len(system)); err != nil {
+			return nil, err
+		}
+	}
+	return append(nodes, hostExtras()...), nil
+}
+
+// planImage makes the root one overlay on the image's files, which every box shares.
+func (b *build) planImage() error {
+	dir, err := filepath.EvalSymlinks(b.Spec.Root.Dir)
+	if err != nil {
+		return err
+	}
+	image := &boot.Node{
+		Kind: boot.Overlay, Path: "/", Source: boot.Source{Path: wire.Raw(dir)},
+		Omit: []wire.Raw{"dev", "proc", "sys", "tmp", wire.Raw(boot.Workspace[1:]), wire.Raw(boot.OwnDir[1:])},
+	}
+	b.walls.Root.Image = image
+	mapped, err := b.lend(&image.Source, true)
+	if err != nil || b.Spec.Grant.Filesystem != grant.FilesystemFull {
+		return err
+	}
+	// Rootless, the cache's files are the box's own already.
+	return addLayer(b.Site, image, 0, mapped || b.Site.Owner == nil)
 }
 
 // makeWritable gives each overlay a layer. The first mappable nodes may be

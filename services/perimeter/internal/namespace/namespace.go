@@ -116,5 +116,9 @@ func (r *rung) hostView() (hostView, error) {
 		return hostView{}, problem.Failed(box.ReasonSetupFailed, "the host's mounts cannot be listed: %v", err).Fix("Mount /proc.")
 	}
 	// One box must not read another's files, so the rung's own directory is private too.
-	return newHostView(table, append([]string{r.config.Dir}, r.config.Private...)), nil
+	private := append([]string{r.config.Dir}, r.config.Private...)
+	if r.config.Cache != "" {
+		private = append(private, r.config.Cache)
+	}
+	return newHostView(table, private), nil
 }

@@ -1,16 +1,15 @@
 package namespace
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/hostroot"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
@@ -80,31 +79,30 @@ func glob(patterns []string) (paths []string) {
 	return paths
 }
 
-// ownNodes plans what a box has that is not the host's.
-func ownNodes(level grant.Filesystem, user hostbox.Account) []boot.Node {
-	text := func(path, content string) boot.Node {
-		return boot.Node{Kind: boot.Text, Path: wire.Raw(path), Text: wire.Raw(content)}
+func text(path, content string) boot.Node {
+	return boot.Node{Kind: boot.Text, Path: wire.Raw(path), Text: wire.Raw(content)}
+}
+
+// hostExtras stand in for what a box is not shown of the host's system.
+func hostExtras() []boot.Node {
+	nodes := []boot.Node{
+		text("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
+		text("/etc/ssl/openssl.cnf", ""),
 	}
-	var passwd, group strings.Builder
-	for _, a := range slices.Compact([]hostbox.Account{{Name: "root"}, user, {Name: "nobody", ID: 65534}}) {
-		home := "/"
-		if a == user {
-			home = boot.Home
-		}
-		fmt.Fprintf(&passwd, "%s:x:%d:%[2]d::%s:/bin/sh\n", a.Name, a.ID, home)
-		fmt.Fprintf(&group, "%s:x:%d:\n", a.Name, a.ID)
+	for _, path := range glob(hostroot.Covered) {
+		nodes = append(nodes, boot.Node{Kind: boot.Cover, Path: wire.Raw(path)})
+	}
+	return nodes
+}
+
+// ownNodes plans what a box has that is neither the host's nor the image's.
+func ownNodes(spec box.Spec) (nodes []boot.Node) {
+	for _, file := range hostbox.EtcFiles(spec.Root, hostbox.AccountFor(spec.Grant.Exec)) {
+		nodes = append(nodes, text(file.Path, file.Text))
 	}
 	// Runtimes size their thread pools from this one part of /sys.
 	const processors = "/sys/devices/system/cpu"
-	nodes := []boot.Node{
-		text("/etc/passwd", passwd.String()),
-		text("/etc/group", group.String()),
-		text("/etc/hostname", "bailey\n"),
-		text("/etc/hosts", "127.0.0.1 localhost bailey\n::1 localhost\n"),
-		text("/etc/resolv.conf", ""),
-		text("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n"),
-		text("/etc/ssl/openssl.cnf", ""),
-		text("/etc/gitconfig", hostbox.GitConfig),
+	nodes = append(nodes, []boot.Node{
 		{Kind: boot.Link, Path: "/etc/mtab", Text: "/proc/self/mounts"},
 		{Kind: boot.Bind, Path: processors, Source: boot.Source{Path: processors}, Optional: true},
 		{Kind: boot.Scratch, Path: "/tmp", OnDisk: hostbox.TempDir},
@@ -112,12 +110,9 @@ func ownNodes(level grant.Filesystem, user hostbox.Account) []boot.Node {
 		{Kind: boot.Dir, Path: boot.OwnDir},
 		{Kind: boot.Cover, Path: boot.OwnDir},
 		{Kind: boot.Scratch, Path: boot.Home, OnDisk: hostbox.HomeDir},
-	}
-	if level != grant.FilesystemNone {
+	}...)
+	if level := spec.Grant.Filesystem; level != grant.FilesystemNone {
 		nodes = append(nodes, boot.Node{Kind: boot.Scratch, Path: boot.Workspace, OnDisk: hostbox.WorkspaceDir, ReadOnly: level == grant.FilesystemReadOnly})
-	}
-	for _, path := range glob(hostroot.Covered) {
-		nodes = append(nodes, boot.Node{Kind: boot.Cover, Path: wire.Raw(path)})
 	}
 	return nodes
 }
