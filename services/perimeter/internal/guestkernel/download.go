@@ -2,6 +2,7 @@ package guestkernel
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -32,7 +33,9 @@ var kernelDependency = regexp.MustCompile(`(?m)^[ |]*Depends: (linux-(?:image|bi
 // download is the distribution's kernel. apt checks it against the signed package lists.
 type download struct{}
 
-func (download) fingerprint() string  { return downloadKey }
+// fingerprint follows the package lists, whose update may cure a failed download.
+func (download) fingerprint() string { return fileFingerprint("/var/lib/apt/lists") }
+
 func (download) key() (string, error) { return downloadKey, nil }
 
 func (download) open(ctx context.Context, work string) (kernelFiles, error) {
@@ -92,7 +95,7 @@ func resolve(ctx context.Context, dir string) ([]string, error) {
 	if failure != nil {
 		return nil, fmt.Errorf("%s (%w)", unknown, failure)
 	}
-	return nil, fmt.Errorf("%s", unknown)
+	return nil, errors.New(unknown)
 }
 
 func apt(ctx context.Context, dir, program string, args ...string) (string, error) {
