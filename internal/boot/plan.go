@@ -49,6 +49,8 @@ type Walls struct {
 	Built bool `json:",omitzero"`
 	Root  Root
 	Jail  Jail
+	// Sandbox, if set, is run in place of a program. Of Jail, only the cgroups bind it.
+	Sandbox *Sandbox `json:",omitzero"`
 }
 
 // Handle names an open file that came with the plan, from 1. Zero is none.
@@ -125,6 +127,9 @@ type Jail struct {
 	Direct bool `json:",omitzero"`
 	// Keep lists the capabilities that a Direct program with ID 0 retains.
 	Keep []uint8 `json:",omitzero"`
+	// Emulated says that the kernel is a sandbox's, which has no keyrings, cgroup
+	// namespaces or ambient capabilities, and lets a process kill the first.
+	Emulated bool `json:",omitzero"`
 	// Filter is a seccomp program, as the kernel takes it.
 	Filter []byte
 	// Alone forbids starting any other process or program.

@@ -16,16 +16,38 @@ const maxOpenFiles = 1 << 16
 
 // confine puts the calling thread in jail. The others end at exec.
 func confine(jail *boot.Jail) error {
-	steps := []struct {
-		name string
-		run  func() error
-	}{
+	var steps []step
+	if !jail.Emulated {
+		steps = leaveHost(jail)
+	}
+	return take(append(steps,
+		step{"setting resource limits", func() error { return setLimits(jail.Processes) }},
+		step{"dropping capabilities", func() error { return dropCapabilities(jail) }},
+		step{"loading the seccomp filter", func() error { return loadFilter(instructions(jail.Filter)) }},
+	))
+}
+
+// confineSandbox leaves a sandbox the capabilities with which it builds its own walls.
+func confineSandbox(jail *boot.Jail) error {
+	return take(append(leaveHost(jail),
+		step{"forbidding core dumps", func() error { return lower(unix.RLIMIT_CORE, 1, 1) }},
+		step{"forbidding new privileges", func() error { return unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) }},
+	))
+}
+
+type step struct {
+	name string
+	run  func() error
+}
+
+func leaveHost(jail *boot.Jail) []step {
+	return []step{
 		{"joining the cgroups", func() error { return joinCgroups(jail.Writes) }},
 		{"leaving the session keyring", leaveKeyring},
-		{"setting resource limits", func() error { return setLimits(jail.Processes) }},
-		{"dropping capabilities", func() error { return dropCapabilities(jail.Keep) }},
-		{"loading the seccomp filter", func() error { return loadFilter(instructions(jail.Filter)) }},
 	}
+}
+
+func take(steps []step) error {
 	for _, step := range steps {
 		if err := step.run(); err != nil {
 			return fmt.Errorf("%s: %w", step.name, err)
@@ -71,10 +93,12 @@ func lower(resource int, soft, hard uint64) error {
 }
 
 // dropCapabilities empties the bounding set too, so uid 0 regains no other at exec.
-func dropCapabilities(keep []uint8) error {
+func dropCapabilities(jail *boot.Jail) error {
 	var kept [2]unix.CapUserData
-	for capability := uintptr(0); ; capability++ {
-		if slices.Contains(keep, uint8(capability)) {
+	// Without ambient capabilities, any other user has already lost the one that this takes.
+	bounded := !jail.Emulated || jail.ID == 0
+	for capability := uintptr(0); bounded; capability++ {
+		if slices.Contains(jail.Keep, uint8(capability)) {
 			kept[capability/32].Permitted |= 1 << (capability % 32)
 			kept[capability/32].Effective |= 1 << (capability % 32)
 			continue

@@ -43,7 +43,11 @@ func become(given order) error {
 		return err
 	}
 	if given.Jail != nil {
-		if err := confine(given.Jail); err != nil {
+		bind := confine
+		if given.Sandbox {
+			bind = confineSandbox
+		}
+		if err := bind(given.Jail); err != nil {
 			return err
 		}
 	}

@@ -31,7 +31,20 @@ func Main() error {
 	if err != nil {
 		return fmt.Errorf("reading the plan: %w", err)
 	}
-	listener, unbuilt := Prepare(plan, files)
+	var listener net.Listener
+	var unbuilt error
+	if plan.Walls == nil || plan.Walls.Sandbox == nil {
+		listener, unbuilt = Prepare(plan, files)
+	} else {
+		var sandbox int
+		if sandbox, unbuilt = startSandbox(channel, *plan.Walls, files); unbuilt == nil {
+			return awaitSandbox(channel, sandbox)
+		}
+		// The next plan was for the guest in the sandbox, and stands before the protocol.
+		if _, _, err := boot.Receive(channel); err != nil {
+			return errors.Join(unbuilt, err)
+		}
+	}
 	session, err := wire.NewGuest(channel)
 	if err != nil {
 		return err
@@ -82,8 +95,11 @@ func Serve(session Session, plan boot.Plan, files boot.Files, listener net.Liste
 }
 
 func openChannel() (*net.UnixConn, error) {
-	file := os.NewFile(boot.ChannelFD, "channel")
-	defer file.Close()
+	file := os.Stdin
+	if os.Getenv(boot.StdinVariable) == "" {
+		file = os.NewFile(boot.ChannelFD, "channel")
+		defer file.Close()
+	}
 	conn, err := net.FileConn(file)
 	if err != nil {
 		return nil, err
@@ -111,6 +127,9 @@ func Prepare(plan boot.Plan, files boot.Files) (listener net.Listener, err error
 	case plan.Walls.Built:
 		// The program may be another user.
 		err = errors.Join(listen(), os.Chmod(string(plan.Socket), 0o666), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+		if err == nil && plan.Walls.Jail.Emulated {
+			err = standApart()
+		}
 	default:
 		err = buildWalls(plan.Walls.Root, files, listen)
 	}

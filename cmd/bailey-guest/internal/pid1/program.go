@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/statx"
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/proctree"
 	"github.com/bailey-runtime/bailey/internal/wire"
@@ -55,7 +56,13 @@ func start(h *host, plan boot.Plan, files boot.Files) (*program, error) {
 	if p.enclosed {
 		jail = &plan.Walls.Jail
 	}
-	p.main, err = launch.Start(*h.start.Program, stdio, jail, files)
+	entry := *h.start.Program
+	if jail != nil && jail.Emulated {
+		if entry.Env, err = statx.Mend(entry.Env, boot.OwnDir+"/statx.so"); err != nil {
+			return nil, err
+		}
+	}
+	p.main, err = launch.Start(entry, stdio, jail, files)
 	return p, err
 }
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -44,13 +45,13 @@ func allLimits(ctx context.Context, rung box.Rung) (limits manifest.Resources) {
 // doomedPerimeter starts a running box and a frozen one, and waits to be killed.
 func doomedPerimeter(args []string) error {
 	ctx, name, dir := context.Background(), manifest.Rung(args[0]), args[1]
-	rung := rungs[name](box.Config{Dir: dir, Guest: guest()})
+	rung := rungs[name].new(box.Config{Dir: dir, Guest: guest()})
 	spec := box.Spec{
 		Grant:     grant.Grant{Filesystem: grant.FilesystemReadWrite, Exec: grant.ExecSandboxed},
 		Resources: allLimits(ctx, rung),
-		Mounts:    []manifest.Mount{manifest.Mount(subject())},
 		Argv:      []string{"sh", "-c", `(setsid "$0" idle "$1" &); "$0" burrow ~ && echo ready; exec "$0" idle "$1"`, subject(), dir + "/marker"},
 	}
+	rungs[name].provide(&spec)
 	for _, frozen := range []bool{false, true} {
 		output, writer := io.Pipe()
 		started := make(chan error)
@@ -124,7 +125,13 @@ func TestBoxesDieWithTheirPerimeter(t *testing.T) {
 		_, err = bufio.NewReader(output).ReadString('\n')
 		r.must(err)
 		marker := r.config.Dir + "/marker"
-		eventually(t, "both boxes' processes", func() bool { return len(processesWith(marker)) == 4 })
+		if r.kernel == hostKernel {
+			eventually(t, "both boxes' processes", func() bool { return len(processesWith(marker)) == 4 })
+		}
+		processes := processesUnder(perimeter.Process.Pid)
+		if len(processes) < 2 {
+			t.Errorf("two boxes have the processes %v", processes)
+		}
 		held := holdings(r.config.Dir)
 		if r.offer.Limits.Memory.Gap == nil && len(held) == 0 {
 			t.Error("the boxes hold no cgroup")
@@ -132,8 +139,8 @@ func TestBoxesDieWithTheirPerimeter(t *testing.T) {
 
 		r.must(perimeter.Process.Kill())
 		_ = perimeter.Wait()
-		eventually(t, "the boxes to die", func() bool { return processesWith(marker) == nil })
-		r.must(rungs[r.name](r.config).Sweep(t.Context()))
+		eventually(t, "the boxes to die", func() bool { return processesWith(marker) == nil && !slices.ContainsFunc(processes, isLive) })
+		r.must(r.new(r.config).Sweep(t.Context()))
 		r.released(held)
 	})
 }
@@ -190,12 +197,12 @@ func blockedProbe(args []string) error {
 		return err
 	}
 	config := box.Config{Dir: args[1], Guest: guest()}
-	gap := rungs[manifest.RungNamespace](config).Probe(context.Background()).Gap
+	gap := rungs[manifest.RungNamespace].new(config).Probe(context.Background()).Gap
 	if gap == nil {
 		return errors.New("the namespace rung is offered")
 	}
 	fmt.Println(gap.Reason, gap.Code, gap.Message, gap.Hint)
-	if gap := rungs[manifest.RungProcess](config).Probe(context.Background()).Gap; gap != nil {
+	if gap := rungs[manifest.RungProcess].new(config).Probe(context.Background()).Gap; gap != nil {
 		return gap
 	}
 	return nil

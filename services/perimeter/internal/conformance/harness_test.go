@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bailey-runtime/bailey/internal/proctree"
 	"github.com/bailey-runtime/bailey/internal/testneed"
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/tree/treetest"
@@ -20,14 +21,62 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/gvisor"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/namespace"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/process"
 )
 
+// kernel is what answers a program's system calls.
+type kernel uint8
+
+const (
+	// hostKernel makes the program's processes the host's too.
+	hostKernel kernel = iota
+	// gvisorKernel has a /proc, /sys and /dev of its own making, and counts time in ticks.
+	gvisorKernel
+)
+
+// traits are the ways in which rungs may differ. All else is the same on each.
+type traits struct {
+	new    func(box.Config) box.Rung
+	kernel kernel
+	// needs lists the reasons for a gap that are the host's fault and not the rung's.
+	needs []problem.Reason
+	// provide gives a box sh, the usual commands, and the subject at its path on the host.
+	provide func(*box.Spec)
+	// showsHost says that a box can have mounts and the host's system directories.
+	showsHost bool
+	// allowance, unless zero, says that the memory limit is on the box as a whole,
+	// with this much added for its kernel. Passing it ends every process.
+	allowance manifest.Bytes
+	// guestThreads is how many of the guest's threads may count against the process limit.
+	guestThreads int
+}
+
 // rungs are the rungs under test.
-var rungs = map[manifest.Rung]func(box.Config) box.Rung{
-	manifest.RungProcess:   process.New,
-	manifest.RungNamespace: namespace.New,
+var rungs = map[manifest.Rung]traits{
+	manifest.RungProcess: {new: process.New, provide: mountSubject, showsHost: true},
+	manifest.RungNamespace: {
+		new: namespace.New, provide: mountSubject, showsHost: true,
+		needs: []problem.Reason{box.ReasonUsernsBlocked, box.ReasonKernelTooOld},
+	},
+	manifest.RungGvisor: {
+		new: gvisor.New, kernel: gvisorKernel, provide: mountSubject, showsHost: true,
+		needs:     []problem.Reason{box.ReasonUsernsBlocked, box.ReasonKernelTooOld, box.ReasonToolMissing},
+		allowance: gvisor.MemoryAllowance, guestThreads: 8,
+	},
+}
+
+func mountSubject(spec *box.Spec) { spec.Mounts = []manifest.Mount{manifest.Mount(subject())} }
+
+// by picks what is expected of the rig's kernel. A kernel that is left out fails the test.
+func by[T any](r *rig, expected map[kernel]T) T {
+	r.Helper()
+	want, known := expected[r.kernel]
+	if !known {
+		r.Fatalf("this test does not say what to expect of the %s rung's kernel", r.name)
+	}
+	return want
 }
 
 // patience is how long a test waits for what must happen. Only a failure takes that long.
@@ -37,6 +86,7 @@ const patience = time.Minute
 type rig struct {
 	testing.TB
 	box.Rung
+	traits
 	name   manifest.Rung
 	config box.Config
 	offer  host.RungOffer
@@ -46,9 +96,9 @@ type rig struct {
 func newRig(t testing.TB, name manifest.Rung, private ...string) *rig {
 	t.Helper()
 	config := box.Config{Dir: filepath.Join(t.TempDir(), "boxes"), Guest: guest(), Private: private}
-	r := &rig{TB: t, Rung: rungs[name](config), name: name, config: config, store: treetest.New()}
+	r := &rig{TB: t, Rung: rungs[name].new(config), traits: rungs[name], name: name, config: config, store: treetest.New()}
 	if r.offer = r.Probe(t.Context()); r.offer.Gap != nil {
-		if r.offer.Gap.Reason == box.ReasonUsernsBlocked || r.offer.Gap.Reason == box.ReasonKernelTooOld {
+		if slices.Contains(r.needs, r.offer.Gap.Reason) {
 			testneed.Missing(t, r.offer.Gap.Message)
 		}
 		t.Fatal(r.offer.Gap)
@@ -77,6 +127,18 @@ func everyWalledRung(t *testing.T, test func(*testing.T, *rig)) {
 	}
 }
 
+// everyRungThatShowsTheHost runs test on each walled rung that has mounts and
+// the host's system directories. The others must refuse a mount.
+func everyRungThatShowsTheHost(t *testing.T, test func(*testing.T, *rig)) {
+	everyWalledRung(t, func(t *testing.T, r *rig) {
+		if r.showsHost {
+			test(t, r)
+		} else if r.Check(mounting(r.command("true"), subject())) == nil {
+			t.Error("a mount is accepted by a rung that has none")
+		}
+	})
+}
+
 func (r *rig) must(err error) {
 	r.Helper()
 	if err != nil {
@@ -86,13 +148,14 @@ func (r *rig) must(err error) {
 
 // command is the default grant with a program.
 func (r *rig) command(argv ...string) box.Spec {
-	return box.Spec{
-		Grant:  grant.Grant{Filesystem: grant.FilesystemReadWrite, Exec: grant.ExecSandboxed},
-		Argv:   argv,
-		Mounts: []manifest.Mount{manifest.Mount(subject())},
-		Env:    []string{"subject=" + subject()},
-		Blobs:  r.store,
+	spec := box.Spec{
+		Grant: grant.Grant{Filesystem: grant.FilesystemReadWrite, Exec: grant.ExecSandboxed},
+		Argv:  argv,
+		Env:   []string{"subject=" + subject()},
+		Blobs: r.store,
 	}
+	r.provide(&spec)
+	return spec
 }
 
 func (r *rig) shell(script string, args ...string) box.Spec {
@@ -258,6 +321,32 @@ func processesWith(marker string) (dirs []string) {
 		}
 	}
 	return dirs
+}
+
+// processesUnder lists the host's live processes that descend from pid. Under
+// this process, they are those of the running test's boxes, whatever their rung.
+func processesUnder(pid int) (pids []int) {
+	proctree.Walk(pid, func(each int) {
+		if each != pid && isLive(each) {
+			pids = append(pids, each)
+		}
+	})
+	return pids
+}
+
+func isLive(pid int) bool {
+	return slices.ContainsFunc(proctree.Threads(pid), func(tid int) bool {
+		state := proctree.StatusOf(pid, tid).State
+		return state != proctree.Gone && state != proctree.Zombie
+	})
+}
+
+// nothingRuns requires that no process of a box is left on the host.
+func (r *rig) nothingRuns(marker string) {
+	r.Helper()
+	if marked, under := processesWith(marker), processesUnder(os.Getpid()); marked != nil || under != nil {
+		r.Errorf("still running: %v %v", marked, under)
+	}
 }
 
 // can is a shell function that prints whether a command worked.

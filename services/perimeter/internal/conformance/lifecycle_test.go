@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -18,7 +19,13 @@ func TestStatuses(t *testing.T) {
 		r.run(r.shell("exit 127")).ends(box.Exited, 127)
 		r.run(r.shell("kill -TERM 0")).ends(box.Exited, 143)
 		r.run(r.shell("kill -KILL $$")).ends(box.Exited, 137)
-		r.run(r.command("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")).prints("SigBlk: 0000000000000000 SigIgn: 0000000000000000")
+		// A signal that was inherited as ignored or blocked would not end the shell.
+		for _, signal := range []int{1, 2, 10, 13, 14, 64} {
+			r.run(r.shell(`kill -$1 $$`, strconv.Itoa(signal))).ends(box.Exited, 128+signal)
+		}
+		if r.kernel != gvisorKernel { // Its /proc has no signal masks.
+			r.run(r.command("grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status")).prints("SigBlk: 0000000000000000 SigIgn: 0000000000000000")
+		}
 	})
 }
 
@@ -57,9 +64,7 @@ func TestKillEndsWhatIgnoresTerminate(t *testing.T) {
 			(setsid sh -c 'echo ready; while :; do echo more >>log; done' "$1" &); "$subject" idle`, marker)).await("ready")
 		b.Kill()
 		b.ends(box.Killed, 137).said("ready")
-		if left := processesWith(marker); left != nil {
-			t.Errorf("still running: %v", left)
-		}
+		r.nothingRuns(marker)
 		if got := r.read(b.save().Workspace, "file"); got != "early\n" {
 			t.Errorf("saved %q", got)
 		}
@@ -190,7 +195,7 @@ func TestAGuestThatIsMissingOrWrong(t *testing.T) {
 	}
 	everyRung(t, func(t *testing.T, r *rig) {
 		probe := func(guest string) string {
-			gap := rungs[r.name](box.Config{Dir: r.config.Dir, Guest: guest}).Probe(t.Context()).Gap
+			gap := r.new(box.Config{Dir: r.config.Dir, Guest: guest}).Probe(t.Context()).Gap
 			if gap == nil {
 				t.Fatalf("offered with %s as the guest", guest)
 			}

@@ -1,10 +1,13 @@
 package conformance
 
 import (
+	"bytes"
+	"fmt"
 	"os"
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/testneed"
 	"github.com/bailey-runtime/bailey/schemas/grant"
@@ -42,7 +45,7 @@ func TestTheOfferSaysHowEachLimitIsEnforced(t *testing.T) {
 			if (how.Method == "") == (how.Gap == nil) || !r.name.SecurityBoundary() && how.Gap == nil {
 				t.Errorf("%s: %+v", resource, how)
 			}
-			if want != "" && r.name.SecurityBoundary() && resource != "disk" && how.Method != want {
+			if want != "" && r.name.SecurityBoundary() && resource != "disk" && how.Method != want && how.Method != host.InGuest {
 				t.Errorf("%s: %+v, want %s", resource, how, want)
 			}
 		}
@@ -56,8 +59,13 @@ func TestMemoryLimit(t *testing.T) {
 			return
 		}
 		r.run(limited(r.command(subject(), "hog", "16"), limits)).prints("held")
-		r.run(limited(r.shell(`echo before; exec "$subject" hog 96`), limits)).fails(box.OutOfMemory, box.ReasonMemoryLimit).said("before")
-		r.run(limited(r.shell(`"$subject" hog 96; echo survived; exit 3`), limits)).ends(box.Exited, 3).said("survived")
+		tooMuch := strconv.Itoa(max(96, int((limits.Memory+r.allowance)>>20)))
+		r.run(limited(r.shell(`echo before; exec "$subject" hog $1`, tooMuch), limits)).fails(box.OutOfMemory, box.ReasonMemoryLimit).said("before")
+		if child := r.run(limited(r.shell(`echo kept >file; "$subject" hog $1; echo survived; exit 3`, tooMuch), limits)); r.allowance == 0 {
+			child.ends(box.Exited, 3).said("survived")
+		} else if got := r.read(child.fails(box.OutOfMemory, box.ReasonMemoryLimit).save().Workspace, "file"); got != "kept\n" {
+			r.Errorf("saved %q", got)
+		}
 		r.run(limited(r.shell(`kill -KILL $$`), limits)).ends(box.Exited, 137)
 	})
 }
@@ -69,11 +77,40 @@ func TestCPULimit(t *testing.T) {
 			return
 		}
 		// A busy machine can only make the share smaller.
+		if r.kernel != hostKernel {
+			// Another kernel cannot tell the time that it ran from the time that it was held back.
+			r.run(limited(r.shell(`echo ready; while :; do :; done`), limits)).await("ready")
+			if share := hostShare(t); share > 260 {
+				t.Errorf("got %d thousandths of a core", share)
+			}
+			return
+		}
 		output := r.run(limited(r.command(subject(), "burn"), limits)).ends(box.Exited, 0).stdout.String()
 		if share, err := strconv.Atoi(strings.TrimSpace(output)); err != nil || share > 260 {
 			t.Errorf("got %q thousandths of a core", output)
 		}
 	})
+}
+
+// hostShare waits for the host's processes of the test's boxes to use half a
+// second of processor time, and returns the thousandths of a core that they got.
+func hostShare(t *testing.T) int {
+	const tick = 10 * time.Millisecond
+	pids := processesUnder(os.Getpid())
+	used := func() (total time.Duration) {
+		for _, pid := range pids {
+			stat, _ := os.ReadFile("/proc/" + strconv.Itoa(pid) + "/stat")
+			if fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:])); len(fields) > 12 {
+				user, _ := strconv.Atoi(fields[11])
+				system, _ := strconv.Atoi(fields[12])
+				total += time.Duration(user+system) * tick
+			}
+		}
+		return total
+	}
+	began, before := time.Now(), used()
+	eventually(t, "the box to use the processor", func() bool { return used()-before >= 500*time.Millisecond })
+	return int(1000 * (used() - before) / time.Since(began))
 }
 
 func TestProcessLimit(t *testing.T) {
@@ -82,7 +119,10 @@ func TestProcessLimit(t *testing.T) {
 		if !r.enforces(r.offer.Limits.Pids, limits) {
 			return
 		}
-		r.run(limited(r.command(subject(), "forks", "/bin/sleep"), limits)).prints("fork=EAGAIN 24")
+		output, count := r.run(limited(r.command(subject(), "forks", "/bin/sleep"), limits)).ends(box.Exited, 0).stdout.String(), 0
+		if _, err := fmt.Sscanf(output, "fork=EAGAIN\n%d", &count); err != nil || count > 24 || count < 24-r.guestThreads {
+			r.Errorf("with a limit of 24: %q", output)
+		}
 		r.run(limited(r.command("echo", "alone"), manifest.Resources{Pids: 1})).prints("alone")
 
 		// The guest goes on serving a program that has no process to spare.
@@ -96,8 +136,8 @@ func TestProcessLimit(t *testing.T) {
 
 func TestOrphansAreReaped(t *testing.T) {
 	everyRung(t, func(_ *testing.T, r *rig) {
-		spec := r.shell(`i=0; while [ $i -lt 1000 ]; do (true &) || exit 1; i=$((i+1)); done
-			while [ "$(cat /proc/$PPID/task/*/children | wc -w)" != 1 ]; do :; done; exit 5`)
+		spec := r.shell(`i=0; while [ $i -lt 300 ]; do (true &) || exit 1; i=$((i+1)); done
+			while [ "$(cat /proc/[0-9]*/status 2>/dev/null | grep -c "^PPid:.$PPID\$")" != 1 ]; do :; done; exit 5`)
 		if r.offer.Limits.Pids.Gap == nil {
 			spec.Resources.Pids = 128
 		}

@@ -5,6 +5,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
 
@@ -35,15 +36,20 @@ func mounting(spec box.Spec, paths ...string) box.Spec {
 }
 
 func TestMountsAreReadOnlyAtTheirOwnPath(t *testing.T) {
-	everyWalledRung(t, func(_ *testing.T, r *rig) {
+	everyRungThatShowsTheHost(t, func(_ *testing.T, r *rig) {
 		dir := hostDir(r, "tools/a", "tools/inner/b", "single", "beside", "elsewhere/c", "odd,:\xff/d")
 		r.must(os.Symlink("elsewhere", dir+"/link"))
 		spec := mounting(r.shell(can+`cd "$1"; cat tools/a tools/inner/b single link/c odd*/d
-			can 'ls beside || ls elsewhere'; can 'echo >>tools/a || echo >>single || touch tools/new || chmod 777 single || rm link/c'`, dir),
+			can 'ls beside || ls elsewhere'; can 'echo >>tools/a || echo >>single || touch tools/new || rm link/c'
+			can 'chmod 777 single'`, dir),
 			dir+"/tools/inner", dir+"/tools", dir+"/single", dir+"/link", dir+"/odd,:\xff")
 		for _, level := range []grant.Filesystem{grant.FilesystemNone, grant.FilesystemFull} {
 			spec.Grant = grant.Grant{Filesystem: level, Exec: grant.ExecFull}
-			r.run(spec).prints("a b single c d no no")
+			// gVisor reports success for a change of mode that the host has refused.
+			r.run(spec).prints("a b single c d no no " + by(r, map[kernel]string{hostKernel: "no", gvisorKernel: "yes"}))
+			if info, err := os.Stat(dir + "/single"); err != nil || info.Mode() != 0o600 {
+				r.Errorf("the host's file is now %v (%v)", info, err)
+			}
 		}
 	})
 }
@@ -70,7 +76,7 @@ func TestMountsThatAreRefused(t *testing.T) {
 }
 
 func TestPrivatePathsStayHiddenUnderAMount(t *testing.T) {
-	everyWalledRung(t, func(t *testing.T, r *rig) {
+	everyRungThatShowsTheHost(t, func(t *testing.T, r *rig) {
 		dir := hostDir(r, "public", "state/open", "state/bailey/key")
 		r = newRig(t, r.name, dir+"/state/bailey", dir+"/state/bailey/key", dir+"/later")
 		input, release, err := os.Pipe()
@@ -84,7 +90,7 @@ func TestPrivatePathsStayHiddenUnderAMount(t *testing.T) {
 }
 
 func TestPrivatePathsStayHiddenInASystemDirectory(t *testing.T) {
-	everyWalledRung(t, func(t *testing.T, r *rig) {
+	everyRungThatShowsTheHost(t, func(t *testing.T, r *rig) {
 		spec := r.shell(can + `can 'ls /usr/bin/env'; can 'ls /usr/bin/sh'`)
 		r.run(spec).prints("yes yes")
 		r = newRig(t, r.name, "/usr/bin/env")
@@ -107,14 +113,18 @@ func deadEnds(r *rig, mount, dir string) {
 	r.must(err)
 	defer unix.Close(fifo)
 
-	r.run(mounting(r.shell(`"$subject" dial unix "$1/socket"; echo leak 1<>"$1/fifo"`, dir), mount)).prints("dial=ECONNREFUSED")
+	b := r.run(mounting(r.shell(`"$subject" dial unix "$1/socket"; (echo leak 1<>"$1/fifo"); true`, dir), mount)).ends(box.Exited, 0)
+	refusals := by(r, map[kernel][]string{hostKernel: {"dial=ECONNREFUSED\n"}, gvisorKernel: {"dial=ECONNREFUSED\n", "dial=EPERM\n"}})
+	if !slices.Contains(refusals, b.stdout.String()) {
+		r.Errorf("stdout: %s", &b.stdout)
+	}
 	if n, _ := unix.Read(fifo, make([]byte, 16)); n > 0 {
 		r.Error("the box wrote to the host's FIFO")
 	}
 }
 
 func TestSocketsAndFIFOsUnderAMountLeadNowhere(t *testing.T) {
-	everyWalledRung(t, func(_ *testing.T, r *rig) {
+	everyRungThatShowsTheHost(t, func(_ *testing.T, r *rig) {
 		dir := hostDir(r)
 		deadEnds(r, dir, dir)
 	})
@@ -132,7 +142,7 @@ func TestMountsBelowAMount(t *testing.T) {
 		passes(t, cmd, t.Name())
 		return
 	}
-	everyWalledRung(t, func(t *testing.T, r *rig) {
+	everyRungThatShowsTheHost(t, func(t *testing.T, r *rig) {
 		dir := os.Getenv(inside)
 		if dir == "root" {
 			dir = nestedMounts(r)

@@ -2,11 +2,13 @@ package conformance
 
 import (
 	"errors"
+	"fmt"
 	"net"
 	"os"
 	"os/user"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -30,7 +32,7 @@ func leakDescriptor(r *rig) (closeIt func()) {
 
 func TestFilesystemLevels(t *testing.T) {
 	const script = can + `can 'cat /workspace/file'; can 'echo changed >/workspace/file'; can 'touch /tmp/x ~/x /dev/shm/x'
-		can 'touch /x'; can 'touch /etc/bailey-test'; can 'touch /usr/bin/bailey-test'; can 'touch /bailey/x || touch /dev/x'; pwd`
+		can 'touch /x'; can 'touch /etc/bailey-test'; can 'touch /usr/bin/bailey-test'; can 'touch /bailey/x || touch /bailey/bin/x'; pwd`
 	everyWalledRung(t, func(t *testing.T, r *rig) {
 		for level, want := range map[grant.Filesystem]struct{ output, saved string }{
 			grant.FilesystemNone:      {"no no yes no no no no /bailey/home", "original"},
@@ -70,12 +72,18 @@ func TestTheHostIsOutOfSight(t *testing.T) {
 	}
 	everyWalledRung(t, func(_ *testing.T, r *rig) {
 		r.run(r.shell(`for path in "$1" /root /home /var /run /etc/shadow /etc/ssh /etc/ssl/private /etc/npmrc /etc/pip.conf \
-			/etc/machine-id /sys/fs /sys/class /usr/local/etc/*; do [ -e "$path" ] && echo "$path"; done
-			ls /dev; cat /proc/sys/kernel/hostname; cat /proc/cmdline /proc/keys; set -- /proc/[0-9]*; echo $#
-			cut -d: -f3 /proc/self/cgroup | sort -u`, secret)).
-			prints("fd full null ptmx pts random shm stderr stdin stdout tty urandom zero bailey 2 /")
-		r.run(r.shell(`awk '$6 !~ /^ro/ { print $5 }' /proc/self/mountinfo | sort`)).
-			prints("/bailey/home /dev/pts /dev/shm /proc /tmp /workspace")
+			/etc/machine-id /sys/fs/*/* /sys/class/*/* /usr/local/etc/* /bailey/sandbox /bundle; do [ -e "$path" ] && echo "$path"; done
+			cat /proc/sys/kernel/hostname /proc/keys; set -- /proc/[0-9]*; echo $#`, secret)).prints("bailey 2")
+		// gVisor's /dev and /sys are in its own memory, and none of their files is the host's.
+		r.run(r.shell(can + `ls /dev; can 'touch /dev/x'; can 'ls /sys/fs || ls /sys/class'
+			grep -v gvisor /proc/cmdline; cut -d: -f3 /proc/self/cgroup | grep -vx /; true`)).prints(by(r, map[kernel]string{
+			hostKernel:   "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero no no",
+			gvisorKernel: "fd full fuse net null ptmx pts random shm stderr stdin stdout tty urandom zero yes yes",
+		}))
+		r.run(r.shell(`awk '$6 !~ /^ro/ { print $5 }' /proc/self/mountinfo | sort`)).prints(by(r, map[kernel]string{
+			hostKernel:   "/bailey/home /dev/pts /dev/shm /proc /tmp /workspace",
+			gvisorKernel: "/bailey /bailey/home /dev /dev/pts /dev/shm /proc /sys /tmp /workspace",
+		}))
 		r.run(r.shell(can + `can 'echo x >/dev/null'; can 'head -c1 /dev/urandom'; can 'true <>/dev/ptmx'; can 'echo x >/proc/sys/kernel/hostname'`)).
 			prints("yes yes yes no")
 	})
@@ -86,10 +94,58 @@ func TestEveryNamespaceIsTheBoxsOwn(t *testing.T) {
 		for _, kind := range []string{"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"} {
 			outside, err := os.Readlink("/proc/self/ns/" + kind)
 			r.must(err)
+			if r.kernel == gvisorKernel {
+				r.sandboxIsOutside(kind, outside)
+				continue
+			}
 			inside := r.run(r.command("readlink", "/proc/self/ns/"+kind)).ends(box.Exited, 0).stdout.String()
 			if strings.TrimSpace(inside) == outside {
 				t.Errorf("the box shares %s", outside)
 			}
+		}
+	})
+}
+
+// sandboxIsOutside requires that none of runsc's processes is in a namespace of the host's.
+func (r *rig) sandboxIsOutside(kind, namespace string) {
+	b := r.run(r.shell("echo ready; exec $subject idle")).await("ready")
+	seen := 0
+	for _, pid := range processesUnder(os.Getpid()) {
+		name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+		inside, err := os.Readlink(fmt.Sprintf("/proc/%d/ns/%s", pid, kind))
+		if err != nil || strings.HasPrefix(string(name), "bailey-guest") {
+			continue
+		}
+		if seen++; inside == namespace {
+			r.Errorf("%q shares %s", name, namespace)
+		}
+	}
+	if seen == 0 {
+		r.Error("the sandbox has no process on the host")
+	}
+	r.must(b.Destroy())
+}
+
+// The program of a box with a kernel of its own does not reach the host's.
+func TestWhoseKernelAnswers(t *testing.T) {
+	release, err := os.ReadFile("/proc/version")
+	if err != nil {
+		t.Fatal(err)
+	}
+	everyRung(t, func(t *testing.T, r *rig) {
+		inside := r.run(r.command("cat", "/proc/version")).ends(box.Exited, 0).stdout.String()
+		if (inside == string(release)) != (r.kernel == hostKernel) {
+			t.Errorf("the box runs on %s", inside)
+		}
+	})
+}
+
+func TestAProgramCannotMakeAUserNamespace(t *testing.T) {
+	everyWalledRung(t, func(_ *testing.T, r *rig) {
+		for _, level := range []grant.Exec{grant.ExecSandboxed, grant.ExecFull} {
+			spec := r.command(subject(), "userns")
+			spec.Grant.Exec = level
+			r.run(spec).prints("plain=ok clone=EPERM unshare=EPERM")
 		}
 	})
 }
@@ -114,9 +170,11 @@ func TestNetwork(t *testing.T) {
 func TestNoPrivilegeAtAnyExecLevel(t *testing.T) {
 	everyWalledRung(t, func(_ *testing.T, r *rig) {
 		for level, id := range map[grant.Exec]string{grant.ExecNone: "1000 ", grant.ExecSandboxed: "1000 ", grant.ExecFull: "0 "} {
-			spec := r.command("awk", "/^(Uid|Cap...|NoNewPrivs|Seccomp):/ { print $2 }", "/proc/self/status")
+			spec := r.command(subject(), "privileges")
 			spec.Grant.Exec = level
-			r.run(spec).prints(id + strings.Repeat("0000000000000000 ", 5) + "1 2")
+			// In gVisor only uid 0 can empty its bounding set. With no_new_privs, nothing draws on that.
+			bounded := r.kernel != gvisorKernel || level == grant.ExecFull
+			r.run(spec).prints(fmt.Sprintf("%s capabilities=0 bounded=%t no_new_privs=1 seccomp=2", id, bounded))
 
 			spec.Argv = []string{subject(), "calls"}
 			r.run(spec).prints(`getpid=ok socket=ok family=EPERM unshare=EPERM clone=EPERM clone3=ENOSYS mount=EPERM
@@ -152,7 +210,11 @@ func TestTheProgramCannotHarmItsGuest(t *testing.T) {
 		for _, level := range []grant.Exec{grant.ExecSandboxed, grant.ExecFull} {
 			spec := r.command(subject(), "pester")
 			spec.Grant.Exec = level
-			r.run(spec).ends(box.Exited, 9).said("ptrace=EPERM mem=EACCES fd=EACCES getfd=EPERM prlimit=EPERM nice=EPERM")
+			r.run(spec).ends(box.Exited, 9).said(by(r, map[kernel]string{
+				hostKernel: "ptrace=EPERM mem=EACCES fd=closed getfd=EPERM prlimit=EPERM nice=EPERM",
+				// gVisor records a priority and does not schedule by it.
+				gvisorKernel: "ptrace=EPERM mem=EACCES fd=closed getfd=ENOSYS prlimit=EPERM nice=ok",
+			}))
 		}
 	})
 }
@@ -164,16 +226,23 @@ func TestABoxRunsAsNoUserOfTheHost(t *testing.T) {
 	everyWalledRung(t, func(t *testing.T, r *rig) {
 		seen := map[string]bool{}
 		for _, perimeter := range []*rig{r, r, newRig(t, r.name)} {
-			marker := t.TempDir()
-			perimeter.run(r.shell("echo ready; exec $subject idle $1", marker)).await("ready")
-			var status []byte
-			eventually(t, "the program's status", func() bool {
-				for _, dir := range processesWith(marker) {
-					status, _ = os.ReadFile(dir + "/status")
+			earlier := processesUnder(os.Getpid())
+			perimeter.run(r.shell("echo ready; exec $subject idle")).await("ready")
+			var ids []string
+			for _, pid := range processesUnder(os.Getpid()) {
+				status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+				if err != nil || slices.Contains(earlier, pid) {
+					continue
 				}
-				return len(status) > 0
-			})
-			ids := regexp.MustCompile(`(?s)Uid:\t(\d+).*Gid:\t(\d+).*Groups:([^\n]*)`).FindStringSubmatch(string(status))
+				own := regexp.MustCompile(`(?s)Uid:\t(\d+).*Gid:\t(\d+).*Groups:([^\n]*)`).FindStringSubmatch(string(status))
+				if ids != nil && !slices.Equal(own[1:], ids[1:]) {
+					t.Errorf("one box has the users %q and %q", ids[1:], own[1:])
+				}
+				ids = own
+			}
+			if ids == nil {
+				t.Fatal("the box has no process on the host")
+			}
 			number, _ := strconv.Atoi(ids[1])
 			_, err := user.LookupId(ids[1])
 			if _, unknown := errors.AsType[user.UnknownUserIdError](err); !unknown || number < 60000 || seen[ids[1]] || ids[2] != ids[1] || strings.TrimSpace(ids[3]) != "" {
@@ -188,7 +257,11 @@ func TestEverydayToolsWork(t *testing.T) {
 	for _, tool := range []string{"/usr/bin/git", "/usr/bin/make", "/usr/bin/gcc", "/usr/bin/perl"} {
 		testneed.Program(t, tool)
 	}
-	everyRung(t, func(_ *testing.T, r *rig) {
+	everyRung(t, func(t *testing.T, r *rig) {
+		if !r.showsHost {
+			t.Skip("these tools are the host's")
+		}
+		r.run(r.shell(`echo four >file; ls; stat -c %s file; ls missing 2>&1 | grep -c 'No such file'`)).prints("file 5 1")
 		spec := r.shell(`set -e; make -s hello; ./hello; perl -e 'print "perl\n"'
 			git init -q; git add hello.c; git commit -qm one; git config user.name Own; git commit -qm two --allow-empty; git log --format=%an`)
 		spec.Files.Workspace = r.tree(map[string]string{"hello.c": "#include <stdio.h>\nint main(void) { puts(\"hello\"); }\n"})

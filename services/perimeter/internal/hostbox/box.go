@@ -39,6 +39,11 @@ type Parts struct {
 	PollDisk bool
 	// OutOfMemory and DiskFull, which may be nil, are asked once the program has failed.
 	OutOfMemory, DiskFull func() bool
+	// Inner, if Plan has a sandbox, is the plan of the guest in that.
+	Inner *boot.Plan
+	// Patience, unless zero, bounds the start, which then fails with Late.
+	Patience time.Duration
+	Late     error
 }
 
 // Box implements box.Box.
@@ -65,13 +70,20 @@ type Box struct {
 
 // Run starts the program. On an error the caller clears the site.
 func Run(ctx context.Context, parts Parts, ports box.Ports) (box.Box, error) {
-	ctx, cancel := context.WithTimeoutCause(ctx, startPatience,
-		problem.Failed(box.ReasonSetupFailed, "bailey-guest did not start the program within %s", startPatience).
-			Fix("Check that the host is not overloaded, and that no mounted filesystem hangs."))
+	if parts.Patience == 0 {
+		parts.Patience = startPatience
+		parts.Late = problem.Failed(box.ReasonSetupFailed, "bailey-guest did not start the program within %s", startPatience).
+			Fix("Check that the host is not overloaded, and that no mounted filesystem hangs.")
+	}
+	ctx, cancel := context.WithTimeoutCause(ctx, parts.Patience, parts.Late)
 	defer cancel()
 
 	keep := context.AfterFunc(ctx, func() { parts.Guest.channel.Close() })
 	unsent := boot.Send(parts.Guest.channel, parts.Plan, parts.Files)
+	if unsent == nil && parts.Inner != nil {
+		// This fails only if the sandbox has died, which the link finds too.
+		_ = boot.Send(parts.Guest.channel, *parts.Inner, nil)
+	}
 	if !keep() {
 		return nil, context.Cause(ctx)
 	}
@@ -186,10 +198,14 @@ func (b *Box) Wait() box.End {
 	verdict := b.verdict
 	b.mu.Unlock()
 	limits := b.parts.Spec.Resources
+	lost := end.Kind == box.Died && end.Problem.Reason == box.ReasonChannelLost
 	switch {
 	case verdict != nil:
 		return *verdict
-	case end.Kind == box.Died && end.Problem.Reason == box.ReasonChannelLost:
+	case lost && b.outOfMemory && b.parts.Inner != nil:
+		// A sandbox holds its program's memory, so the kernel kills the whole of it.
+		return Blame(box.End{Status: statusKilled}, limits, true, false)
+	case lost:
 		end.Problem = withLastWords(end.Problem, b.lastWords)
 	case end.Kind != box.Exited:
 	case b.overQuota && (end.Status != statusKilled || !b.outOfMemory):

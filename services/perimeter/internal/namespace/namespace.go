@@ -20,6 +20,8 @@ import (
 
 type rung struct {
 	config box.Config
+	// tenant is nil unless the walls are around a sandbox.
+	tenant Tenant
 
 	mu    sync.Mutex
 	known *abilities
@@ -33,7 +35,7 @@ func (r *rung) abilities() abilities {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.known == nil {
-		found := survey()
+		found := r.survey()
 		r.known = &found
 	}
 	return *r.known
@@ -52,16 +54,20 @@ func (r *rung) Probe(ctx context.Context) host.RungOffer {
 	if offer.Gap = checkKernel(); offer.Gap != nil {
 		return offer
 	}
-	can := survey()
+	can := r.survey()
 	try := func(limits manifest.Resources) *problem.Problem {
 		spec := box.Spec{Grant: grant.Grant{Filesystem: grant.FilesystemReadWrite, Exec: grant.ExecSandboxed}, Resources: limits}
 		return hostbox.Trial(ctx, func(ctx context.Context, spec box.Spec, ports box.Ports) (box.Box, error) {
 			return r.start(ctx, can, spec, ports)
 		}, spec)
 	}
-	if try(can.trialLimits()) != nil {
+	if failure := try(can.trialLimits()); failure != nil {
+		if failure.Reason == box.ReasonBootTimeout {
+			offer.Gap = failure // Each further trial would take as long.
+			return offer
+		}
 		if offer.Gap = try(manifest.Resources{}); offer.Gap != nil {
-			can = withCgroups(cgroup.Host{})
+			can = r.adapt(withCgroups(cgroup.Host{}))
 			if try(can.trialLimits()) != nil {
 				return offer
 			}
@@ -93,7 +99,7 @@ func check(can abilities, spec box.Spec) error {
 		return err
 	}
 	if spec.Grant.Network > grant.NetworkLoopback {
-		return problem.Refused(box.ReasonNetworkUnavailable, "the namespace rung gives a box no network beyond its own loopback").
+		return problem.Refused(box.ReasonNetworkUnavailable, "this rung gives a box no network beyond its own loopback").
 			Fix("Set the grant's network to None or Loopback.")
 	}
 	if disk := spec.Resources.Disk; disk != 0 && disk < scratch.MinFixedSize {

@@ -33,10 +33,11 @@ const defaultShm = 512 << 20
 // build is a box on its way up.
 type build struct {
 	hostbox.Parts
-	can   abilities
-	walls boot.Walls
-	group *cgroup.Group
-	fixed *scratch.Fixed
+	can    abilities
+	tenant Tenant
+	walls  boot.Walls
+	group  *cgroup.Group
+	fixed  *scratch.Fixed
 	// guestPath is the bailey-guest that this box runs and sees.
 	guestPath string
 }
@@ -51,7 +52,7 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 		return nil, err
 	}
 	return hostbox.Build(r.config.Dir, func(site *hostbox.Site) (box.Box, error) {
-		b := &build{Parts: hostbox.Parts{Spec: spec, Site: site}, can: can}
+		b := &build{Parts: hostbox.Parts{Spec: spec, Site: site}, can: can, tenant: r.tenant}
 		defer b.Files.Close()
 		// The guest starts early, and boots while its files are made ready.
 		for _, step := range []func() error{
@@ -68,6 +69,9 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 			}
 		}
 		b.Plan = boot.Plan{Socket: boot.Socket, Walls: &b.walls}
+		if err := b.admitTenant(); err != nil {
+			return nil, err
+		}
 		started, err := hostbox.Run(ctx, b.Parts, ports)
 		if problem.Is(err, box.ReasonUsernsBlocked) {
 			return nil, readBlockers().explain(err)
@@ -78,8 +82,11 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 
 func (b *build) makeCgroups() error {
 	limits := b.Spec.Resources
-	if b.can.limits.Pids.Method == host.Rlimit {
+	if b.can.limits.Pids.Method == host.Rlimit || b.tenant != nil {
 		b.walls.Jail.Processes, limits.Pids = limits.Pids, 0
+	}
+	if b.tenant != nil {
+		limits = b.tenant.HostLimits(limits)
 	}
 	b.group = b.can.cgroups.Group(b.Site.Name, limits)
 	b.OutOfMemory = b.group.OutOfMemory

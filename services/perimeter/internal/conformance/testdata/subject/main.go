@@ -21,6 +21,7 @@ func main() {
 	commands := map[string]func(args []string){
 		"calls": calls, "dial": dial, "loopback": loopback, "alone": alone, "pester": pester, "hog": hog,
 		"forks": forks, "burn": burn, "restless": restless, "reexec": reexec, "hoard": hoard, "burrow": burrow, "trace": trace,
+		"userns": userns, "privileges": privileges,
 		"idle": func([]string) { time.Sleep(time.Hour) },
 	}
 	commands[os.Args[1]](os.Args[2:])
@@ -72,6 +73,38 @@ func calls([]string) {
 	report("ioctl", call(unix.SYS_IOCTL, 0, unix.TCGETS))
 }
 
+// userns starts a child in the ordinary way, and then in each way that gives it a user namespace.
+func userns([]string) {
+	try := func(name string, attr syscall.SysProcAttr) {
+		child := exec.Command(os.Args[0], "privileges")
+		child.SysProcAttr = &attr
+		report(name, child.Run())
+	}
+	try("plain", syscall.SysProcAttr{})
+	try("clone", syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWUSER})
+	try("unshare", syscall.SysProcAttr{Unshareflags: unix.CLONE_NEWUSER})
+}
+
+// privileges asks the kernel, since not every /proc tells.
+func privileges([]string) {
+	var sets [2]unix.CapUserData
+	must(unix.Capget(&unix.CapUserHeader{Version: unix.LINUX_CAPABILITY_VERSION_3}, &sets[0]))
+	held := uint32(0)
+	for _, set := range sets {
+		held |= set.Effective | set.Permitted | set.Inheritable
+	}
+	ask := func(option int, arg uintptr) int {
+		answer, _ := unix.PrctlRetInt(option, arg, 0, 0, 0)
+		return answer
+	}
+	bounded := true
+	for capability := range uintptr(64) {
+		bounded = bounded && ask(unix.PR_CAPBSET_READ, capability) != 1
+	}
+	fmt.Printf("%d capabilities=%x bounded=%t no_new_privs=%d seccomp=%d\n",
+		os.Getuid(), held, bounded, ask(unix.PR_GET_NO_NEW_PRIVS, 0), ask(unix.PR_GET_SECCOMP, 0))
+}
+
 func dial(args []string) {
 	_, err := net.Dial(args[0], args[1])
 	report("dial", err)
@@ -103,11 +136,15 @@ func pester([]string) {
 	report("ptrace", unix.PtraceSeize(1))
 	_, err := os.OpenFile("/proc/1/mem", os.O_RDWR, 0)
 	report("mem", err)
-	_, err = os.Readlink("/proc/1/fd/0")
+	// In a sandbox this is the channel.
+	if _, err = os.Open("/proc/1/fd/0"); errors.Is(err, unix.EACCES) || errors.Is(err, unix.ENXIO) {
+		err = errors.New("closed")
+	}
 	report("fd", err)
 	pidfd, err := unix.PidfdOpen(1, 0)
-	must(err)
-	_, err = unix.PidfdGetfd(pidfd, 0, 0)
+	if err == nil {
+		_, err = unix.PidfdGetfd(pidfd, 0, 0)
+	}
 	report("getfd", err)
 	report("prlimit", unix.Prlimit(1, unix.RLIMIT_NOFILE, &unix.Rlimit{}, nil))
 	report("nice", unix.Setpriority(unix.PRIO_PROCESS, 1, 19))
@@ -115,6 +152,7 @@ func pester([]string) {
 		for signal := range syscall.Signal(65) {
 			_ = unix.Kill(1, signal)
 			_ = unix.Kill(-1, signal)
+			_ = unix.Tgkill(1, 1, signal)
 			_ = unix.PidfdSendSignal(pidfd, signal, &unix.Siginfo{Signo: int32(signal), Code: -1}, 0)
 		}
 	}

@@ -1,0 +1,17 @@
+package statx
+
+// code is statx(a, b, flags, d, e) as a tail call of the C library's
+// syscall(SYS_statx, a, b, flags&^AT_NO_AUTOMOUNT, d, e), which sets errno. The
+// address of syscall is in the eight bytes that follow it.
+var code = []byte{
+	0x80, 0xe6, 0xf7, // and dh, 0xf7
+	0x4d, 0x89, 0xc1, // mov r9, r8
+	0x49, 0x89, 0xc8, // mov r8, rcx
+	0x48, 0x89, 0xd1, // mov rcx, rdx
+	0x48, 0x89, 0xf2, // mov rdx, rsi
+	0x48, 0x89, 0xfe, // mov rsi, rdi
+	0xbf, 0x4c, 0x01, 0x00, 0x00, // mov edi, 332
+	0x31, 0xc0, // xor eax, eax
+	0x90,                               // nop, which aligns the address
+	0xff, 0x25, 0x00, 0x00, 0x00, 0x00, // jmp [rip]
+}

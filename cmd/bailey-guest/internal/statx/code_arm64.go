@@ -1,0 +1,4 @@
+package statx
+
+// code is empty: there is no library for this processor.
+var code []byte
