@@ -2,6 +2,9 @@ package client
 
 import (
 	"context"
+	"encoding/json"
+	"slices"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/lease"
 	"github.com/bailey-runtime/bailey/schemas/host"
@@ -11,4 +14,33 @@ import (
 func (c *Client) Hosts(ctx context.Context) ([]host.Lease, error) {
 	leases, err := lease.Current(ctx, c.bus, c.keys)
 	return leases, c.explain(err)
+}
+
+// Probe has the hosts try rungs by booting a box on each, and returns Hosts
+// once they have. That can take a minute, or more if a kernel is downloaded.
+func (c *Client) Probe(ctx context.Context, probe host.Probe) ([]host.Lease, error) {
+	unsettled := func(l host.Lease) bool {
+		return slices.ContainsFunc(l.Offer.Rungs, func(r host.RungOffer) bool {
+			return slices.Contains(probe.Rungs, r.Rung) && (r.Unprobed || r.Probing)
+		})
+	}
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		body, err := json.Marshal(probe)
+		if err != nil {
+			return nil, err
+		}
+		// A host answers once its lease shows that it has begun. With no host there is no answer.
+		asking, cancel := context.WithTimeout(ctx, 2*time.Second)
+		_, _ = c.bus.Conn.RequestWithContext(asking, host.ProbeSubject, body)
+		cancel()
+		probe.Fresh = false
+		if leases, err := c.Hosts(ctx); err != nil || !slices.ContainsFunc(leases, unsettled) {
+			return leases, err
+		}
+		select {
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		case <-time.After(pause):
+		}
+	}
 }

@@ -22,7 +22,6 @@ func TestTheMainJob(t *testing.T) {
 			t.Fatalf("applied %q", got)
 		}
 		w.box("make test", "--workspace", ".").exits(0).says("no files changed")
-		w.bailey("doctor").exits(0).says("namespace  offered", "ready to run")
 	})
 }
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,11 +38,14 @@ type hostReport struct {
 }
 
 func (a *app) doctorCommand() *cobra.Command {
-	return &cobra.Command{
+	var fresh bool
+	cmd := &cobra.Command{
 		Use: "doctor", Short: "Show what the hosts can enforce, and how to fix what they cannot", Args: cobra.NoArgs,
 		Long: "Show what the hosts can enforce, and how to fix what they cannot.\nExit 8 if a plain `bailey run` would be refused.",
 		RunE: a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
-			d, err := diagnose(ctx, c)
+			slow := time.AfterFunc(patience/2, func() { a.chat("booting a box on each rung; the results are remembered") })
+			d, err := diagnose(ctx, c, fresh)
+			slow.Stop()
 			if err != nil {
 				return err
 			}
@@ -52,12 +55,14 @@ func (a *app) doctorCommand() *cobra.Command {
 			return result(&a.printer, d, d.print)
 		}),
 	}
+	cmd.Flags().BoolVar(&fresh, "probe", false, "boot a box on each rung again, whatever is remembered")
+	return cmd
 }
 
-func diagnose(ctx context.Context, c *client.Client) (d diagnosis, err error) {
+func diagnose(ctx context.Context, c *client.Client, fresh bool) (d diagnosis, err error) {
 	d = diagnosis{Version: version.String(), DaemonVersion: c.DaemonVersion(), Hosts: []hostReport{}}
 	d.AuditorKeys, d.KeysPinned = c.AuditorKeys()
-	leases, err := c.Hosts(ctx)
+	leases, err := c.Probe(ctx, host.Probe{Rungs: manifest.Rungs(), Fresh: fresh})
 	if err != nil {
 		return d, err
 	}
@@ -101,7 +106,7 @@ func (d diagnosis) print(w io.Writer) {
 	}
 	for _, h := range d.Hosts {
 		fmt.Fprintf(w, "\nhost %s: room for %d boxes, %s of memory, %s CPUs\n", h.Host, h.Capacity.Boxes, size(int64(h.Capacity.Memory)), h.Capacity.CPUs)
-		for _, rung := range slices.Backward(h.Rungs) {
+		for _, rung := range h.Rungs {
 			printRung(w, rung)
 		}
 	}
@@ -114,23 +119,32 @@ func (d diagnosis) print(w io.Writer) {
 
 func printRung(w io.Writer, rung host.RungOffer) {
 	gap := func(indent, name, verdict string, why *problem.Problem) {
-		fmt.Fprintf(w, "%s%-10s %s: %s\n", indent, name, verdict, printable.Line(why.Message))
-		fmt.Fprintf(w, "%s%-10s fix: %s\n", indent, "", strings.ReplaceAll(why.Hint, "\n", "\n"+indent+strings.Repeat(" ", 16)))
+		fmt.Fprintf(w, "%s%-13s %s: %s\n", indent, name, verdict, printable.Line(why.Message))
+		fmt.Fprintf(w, "%s%-13s fix: %s\n", indent, "", strings.ReplaceAll(why.Hint, "\n", "\n"+indent+strings.Repeat(" ", 19)))
 	}
+	detail := ""
+	if rung.Detail != "" {
+		detail = " (" + printable.Line(rung.Detail) + ")"
+	}
+	defer func() {
+		for _, warning := range rung.Warnings {
+			gap("    ", "", "WARNING", warning)
+		}
+	}()
 	switch {
 	case rung.Gap != nil:
-		gap("  ", string(rung.Rung), "not offered", rung.Gap)
+		gap("  ", string(rung.Rung), "not offered"+detail, rung.Gap)
 		return
 	case !rung.Rung.SecurityBoundary():
-		fmt.Fprintf(w, "  %-10s offered by name only: it is no security boundary\n", rung.Rung)
+		fmt.Fprintf(w, "  %-13s offered by name only: it is no security boundary%s\n", rung.Rung, detail)
 		return
 	}
-	fmt.Fprintf(w, "  %-10s offered; meets the floor %s\n", rung.Rung, rung.Rung.Floor())
+	fmt.Fprintf(w, "  %-13s offered; meets the floor %s%s\n", rung.Rung, rung.Rung.Floor(), detail)
 	for name, by := range rung.Limits.All() {
 		if by.Gap != nil {
 			gap("    ", "--"+string(name), "cannot be enforced", by.Gap)
 		} else {
-			fmt.Fprintf(w, "    %-10s %s\n", "--"+name, by.Method)
+			fmt.Fprintf(w, "    %-11s %s\n", "--"+name, by.Method)
 		}
 	}
 }

@@ -82,7 +82,7 @@ func (f *manifestFlags) register(cmd *cobra.Command) {
 	offer(cmd, "fs", "none", "read-only", "read-write", "full")
 	offer(cmd, "exec", "none", "sandboxed", "full")
 	offer(cmd, "floor", "namespace", "gvisor", "microvm")
-	offer(cmd, "rung", string(manifest.RungNamespace), string(manifest.RungProcess))
+	offer(cmd, "rung", "namespace", "gvisor", "firecracker", "qemu", "qemu-emulated", "process")
 }
 
 // build applies the flags to the manifest file, or to base if there is none.

@@ -36,18 +36,38 @@ type resolution struct {
 	Limits           host.Limits    `json:"limits"`
 }
 
-func (p pretence) resolve(ctx context.Context, c *client.Client, m manifest.Manifest) (resolution, error) {
+func (p pretence) of(offer host.Offer) host.Offer {
+	offer.Network = offer.Network && !p.offline
+	offer.Rungs = slices.DeleteFunc(slices.Clone(offer.Rungs), func(r host.RungOffer) bool {
+		return p.namespacesOnly && r.Rung != manifest.RungNamespace && r.Rung != manifest.RungProcess
+	})
+	return offer
+}
+
+// probed returns the hosts once they have tried the rungs that m needs, and no other.
+func (p pretence) probed(ctx context.Context, c *client.Client, m manifest.Manifest) ([]host.Lease, error) {
 	leases, err := c.Hosts(ctx)
+	for err == nil {
+		var needed []manifest.Rung
+		for _, lease := range leases {
+			needed = append(needed, p.of(lease.Offer).Unprobed(m)...)
+		}
+		if needed == nil {
+			break
+		}
+		leases, err = c.Probe(ctx, host.Probe{Rungs: needed})
+	}
+	return leases, err
+}
+
+func (p pretence) resolve(ctx context.Context, c *client.Client, m manifest.Manifest) (resolution, error) {
+	leases, err := p.probed(ctx, c, m)
 	if err != nil {
 		return resolution{}, err
 	}
 	var gap *problem.Problem
 	for _, lease := range leases {
-		offer := lease.Offer
-		offer.Network = offer.Network && !p.offline
-		offer.Rungs = slices.DeleteFunc(offer.Rungs, func(r host.RungOffer) bool {
-			return p.namespacesOnly && r.Rung != manifest.RungNamespace && r.Rung != manifest.RungProcess
-		})
+		offer := p.of(lease.Offer)
 		rung, missing := offer.Match(m)
 		if missing == nil {
 			return resolution{

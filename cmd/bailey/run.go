@@ -227,7 +227,7 @@ func (a *app) stopOn(ctx context.Context, signals <-chan os.Signal, run *client.
 func (s *session) detach(ctx context.Context) error {
 	defer s.explainWaiting(ctx)()
 	status, err := s.run.Follow(ctx, client.Watcher{Event: s.narrate, Until: func(status client.Status) bool {
-		return status.Phase == fold.Queued || status.Phase == fold.Running
+		return status.Phase == fold.Queued && !status.Run.Waiting.Probing || status.Phase == fold.Running
 	}})
 	switch {
 	case err != nil:
@@ -235,7 +235,7 @@ func (s *session) detach(ctx context.Context) error {
 	case status.Refused:
 		return status.Problem
 	case status.Phase == fold.Queued:
-		s.chat("run %s is queued: %s", status.RunID, status.Run.Waiting)
+		s.chat("run %s is queued: %s", status.RunID, status.Run.Waiting.Why)
 	}
 	return result(&s.printer, report{Status: status, Upload: s.run.Upload}, func(w io.Writer) { fmt.Fprintln(w, status.RunID) })
 }

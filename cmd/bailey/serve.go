@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -27,8 +28,8 @@ import (
 )
 
 type serveFlags struct {
-	listen, host string
-	onDemand     bool
+	listen, host, kernel string
+	onDemand             bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -51,6 +52,7 @@ Settings come from the environment:
 	}
 	cmd.Flags().StringVar(&f.listen, "listen", "", "also take NATS clients on this `address`, with the credential in the home's client.nk")
 	cmd.Flags().StringVar(&f.host, "host", "default", "`name` of this perimeter, if several share a home")
+	cmd.Flags().StringVar(&f.kernel, "kernel", "", "`path` of your own kernel for virtual machines: a package, an unpacked one, or an image")
 	cmd.Flags().BoolVar(&f.onDemand, "on-demand", false, "")
 	cobra.CheckErr(cmd.Flags().MarkHidden("on-demand"))
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -84,7 +86,7 @@ func (a *app) serve(ctx context.Context, f serveFlags, names []string, ready fun
 	if err != nil {
 		return err
 	}
-	config.Host = f.host
+	config.Host, config.Kernel = f.host, cmp.Or(f.kernel, config.Kernel)
 	config.Log = zerolog.New(os.Stderr).Level(config.Level).With().Timestamp().Logger()
 	zerolog.TimeFieldFormat = time.RFC3339Nano
 	config.Services = slices.DeleteFunc(trust.Services(), func(s trust.Service) bool {

@@ -106,6 +106,9 @@ func (s *session) narrate(data event.Data, status client.Status) {
 			s.note("WARNING: SIMULATED, NOT A SANDBOX. The program runs as you, with all of your files and your network.")
 			s.note("WARNING: not enforced: filesystem, network, exec, mounts, memory, CPU, processes, disk. Only the clock is.")
 		}
+		if !data.SecurityBoundary && data.Rung != manifest.RungProcess {
+			s.note("WARNING: %s is no security boundary. Do not use it for a program that you distrust.", data.Rung)
+		}
 		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeImage(status))
 	case event.RunReprovisioning:
 		s.chat("the box died: %s; rebuilding it from the last checkpoint (attempt %d)", status.Run.Death.Message, status.Run.Attempt)
@@ -147,7 +150,7 @@ func waitingFor(run fold.Run) string {
 		fold.Unknown:   "the auditor has not recorded it",
 		fold.Requested: "the checker has not answered, or the auditor is behind",
 		fold.Admitted:  "the resolver has not answered, or the auditor is behind",
-		fold.Queued:    run.Waiting,
+		fold.Queued:    run.Waiting.Why,
 		fold.Placed:    "the perimeter has not started it, or the auditor is behind",
 		fold.Ending:    "the supervisor has not given its outcome, or the auditor is behind",
 	}[run.Phase]

@@ -41,6 +41,8 @@ type RunRefused struct {
 type RunQueued struct {
 	Attempt Attempt `json:"attempt"`
 	Why     string  `json:"why"`
+	// Probing means that the wait is for a host to try a rung, and may end in a refusal.
+	Probing bool `json:"probing,omitzero"`
 }
 
 // RunPlaced is the resolver's verdict: this process runs this attempt on this rung.

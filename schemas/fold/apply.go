@@ -50,9 +50,7 @@ func (r *Run) apply(in Input) error {
 	case event.RunRefused:
 		return r.refused(in.Event.Writer, data)
 	case event.RunQueued:
-		err := r.expect(data.Attempt, Admitted)
-		r.Waiting, r.Phase = data.Why, Queued
-		return err
+		return r.queued(data)
 	case event.RunPlaced:
 		return r.placed(data)
 	case event.BoxStarting:
@@ -127,6 +125,15 @@ func (r *Run) refused(by trust.Service, data event.RunRefused) error {
 	}
 	err := cmp.Or(r.expect(data.Attempt, phases...), r.sameRequest(data.Request), explained(data.Problem))
 	r.Refusal, r.Phase = data.Problem, Ending
+	return err
+}
+
+func (r *Run) queued(data event.RunQueued) error {
+	if r.Phase == Queued && r.Waiting == data {
+		return errors.New("the run is already queued for that")
+	}
+	err := r.expect(data.Attempt, Admitted, Queued)
+	r.Waiting, r.Phase = data, Queued
 	return err
 }
 

@@ -53,7 +53,7 @@ type Run struct {
 	// Admission is the checker's verdict.
 	Admission *event.RunAdmitted
 	// Waiting is why the run was last queued.
-	Waiting string
+	Waiting event.RunQueued
 	// Placement is the resolver's latest verdict.
 	Placement *event.RunPlaced
 	// Gone lists the holders that were lost before they started this attempt.

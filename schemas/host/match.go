@@ -12,65 +12,94 @@ import (
 
 // Reasons for which a host cannot run a manifest.
 const (
-	FloorNotOffered    problem.Reason = "floor_not_offered"
-	RungNotOffered     problem.Reason = "rung_not_offered"
-	NetworkNotOffered  problem.Reason = "network_not_offered"
-	LimitNotEnforced   problem.Reason = "limit_not_enforced"
-	LargerThanTheHost  problem.Reason = "larger_than_host"
+	FloorNotOffered   problem.Reason = "floor_not_offered"
+	RungNotOffered    problem.Reason = "rung_not_offered"
+	NetworkNotOffered problem.Reason = "network_not_offered"
+	LimitNotEnforced  problem.Reason = "limit_not_enforced"
+	LargerThanTheHost problem.Reason = "larger_than_host"
+	// NotProbed is no refusal: the run waits.
+	NotProbed          problem.Reason = "not_probed"
 	defaultPids                       = 4096
 	defaultMemoryShare                = 0.75
 )
 
 // Match returns the cheapest rung of the offer that gives m all that it
-// declares. If there is none, the problem names the gap and the fix.
+// declares. If there is none, the problem names the gap and the fix. Its reason
+// is NotProbed if the answer waits on the rungs that Unprobed lists.
 func (o Offer) Match(m manifest.Manifest) (RungOffer, *problem.Problem) {
-	var gap *problem.Problem
+	var absent []RungOffer
+	var unfit *problem.Problem
 	for _, rung := range o.candidates(m) {
-		missing := cmp.Or(rung.Gap, o.networkGap(m, rung), limitGap(m.Resources, rung), o.sizeGap(m.Resources))
-		if missing == nil {
+		// These hold for every rung, so they are not worth a probe.
+		missing := cmp.Or(o.networkGap(m, rung), o.sizeGap(m.Resources))
+		switch {
+		case missing != nil:
+			return RungOffer{}, missing
+		case rung.Unprobed:
+			return rung, problem.Refused(NotProbed, "the %s rung is being tried for the first time", rung.Rung).Fix("run `bailey doctor`")
+		case rung.Gap != nil:
+			absent = append(absent, rung)
+		case limitGap(m.Resources, rung) == nil:
 			return rung, nil
+		default:
+			unfit = cmp.Or(unfit, limitGap(m.Resources, rung))
 		}
-		gap = cmp.Or(gap, missing)
 	}
-	return RungOffer{}, cmp.Or(gap, o.ladderGap(m))
+	return RungOffer{}, cmp.Or(unfit, o.ladderGap(m, absent))
 }
 
-// candidates are the probed rungs that m would accept, cheapest first.
+// Unprobed lists the rungs that must be probed next to answer Match: the
+// cheapest that might do, and its peers, so that their time-outs run together.
+func (o Offer) Unprobed(m manifest.Manifest) (names []manifest.Rung) {
+	first, gap := o.Match(m)
+	for _, rung := range o.candidates(m) {
+		if gap != nil && gap.Reason == NotProbed && rung.Unprobed && rung.Rung.Floor() == first.Rung.Floor() {
+			names = append(names, rung.Rung)
+		}
+	}
+	return names
+}
+
+// candidates are the rungs that m would accept, cheapest first.
 func (o Offer) candidates(m manifest.Manifest) []RungOffer {
+	floor := m.EffectiveFloor()
+	// A machine sees nothing of its host, so it cannot stand in for a box that would.
+	usesHost := floor < manifest.FloorMicroVM && (m.Image == "" || len(m.Mounts) > 0)
 	var found []RungOffer
 	for _, name := range manifest.Rungs() {
-		wanted := name == m.Rung || m.Rung == "" && name.Floor() >= m.EffectiveFloor()
-		at := slices.IndexFunc(o.Rungs, func(r RungOffer) bool { return r.Rung == name })
-		if !wanted || at < 0 {
-			continue
+		wanted := name == m.Rung || m.Rung == "" && name.Floor() >= floor && (name.Floor() < manifest.FloorMicroVM || !usesHost)
+		if at := slices.IndexFunc(o.Rungs, func(r RungOffer) bool { return r.Rung == name }); wanted && at >= 0 {
+			found = append(found, o.Rungs[at])
 		}
-		rung := o.Rungs[at]
-		if rung.Gap != nil {
-			rung.Gap = problem.Refused(rung.Gap.Reason, "the %s rung is not offered: %s", name, rung.Gap.Message).
-				Fix("%s", rung.Gap.Hint)
-		}
-		found = append(found, rung)
 	}
 	return found
 }
 
-func (o Offer) ladderGap(m manifest.Manifest) *problem.Problem {
-	if m.Rung != "" {
-		return problem.Refused(RungNotOffered, "the run needs the %s rung, and this host has %s", m.Rung, o.describe()).
-			Fix("name a rung that `bailey doctor` shows as offered, or name none")
+// ladderGap says what is needed, what the host has, and why it has none of the rungs that would do.
+func (o Offer) ladderGap(m manifest.Manifest, absent []RungOffer) *problem.Problem {
+	reason, needed := FloorNotOffered, "isolation floor "+m.EffectiveFloor().String()
+	fixes := []string{"use a host that offers it, or lower isolation_floor (--floor) if weaker isolation is acceptable"}
+	switch {
+	case m.Rung != "":
+		reason, needed = RungNotOffered, "the "+string(m.Rung)+" rung"
+		fixes = []string{"name a rung that `bailey doctor` shows as offered, or name none"}
+	case m.EffectiveFloor() == manifest.FloorNamespace && len(absent) > 0:
+		reason, fixes = absent[0].Gap.Reason, nil
+	case m.Grant.Exec == grant.ExecFull:
+		fixes[0] += "; exec Full has the floor MicroVm unless you declare another"
 	}
-	hint := "use a host that offers it, or lower isolation_floor (--floor) if weaker isolation is acceptable"
-	if m.Grant.Exec == grant.ExecFull {
-		hint += "; exec Full has the floor MicroVm unless you declare another"
+	message := "the run needs " + needed + ", and this host has " + o.describe()
+	for i, rung := range absent {
+		message += "; " + string(rung.Rung) + " is not offered: " + rung.Gap.Message
+		fixes = slices.Insert(fixes, i, "for "+string(rung.Rung)+": "+rung.Gap.Hint)
 	}
-	return problem.Refused(FloorNotOffered, "the run needs isolation floor %s, and this host has %s", m.EffectiveFloor(), o.describe()).
-		Fix("%s", hint)
+	return problem.Refused(reason, "%s", message).Fix("%s", strings.Join(fixes, "\n"))
 }
 
 func (o Offer) describe() string {
 	var offered []string
 	for _, rung := range o.Rungs {
-		if rung.Gap == nil && rung.Rung.SecurityBoundary() {
+		if rung.Gap == nil && !rung.Unprobed && rung.Rung.SecurityBoundary() {
 			offered = append(offered, string(rung.Rung)+" (floor "+rung.Rung.Floor().String()+")")
 		}
 	}
@@ -127,6 +156,7 @@ func (o Offer) sizeGap(asked manifest.Resources) *problem.Problem {
 // taking the host down.
 func (o Offer) Limits(rung RungOffer, asked manifest.Resources) Limits {
 	limits := Limits{Resources: asked}
+	limits.Resources.CPUs, limits.Resources.Disk = cmp.Or(asked.CPUs, rung.Defaults.CPUs), cmp.Or(asked.Disk, rung.Defaults.Disk)
 	if asked.Memory == 0 && rung.Limits.Memory.Method != "" {
 		const gib, mib = 1 << 30, 1 << 20
 		share := manifest.Bytes(float64(o.Capacity.Memory) * defaultMemoryShare)
@@ -134,6 +164,7 @@ func (o Offer) Limits(rung RungOffer, asked manifest.Resources) Limits {
 		if share > 4*gib {
 			limits.Resources.Memory = share / gib * gib
 		}
+		limits.Resources.Memory = min(limits.Resources.Memory, cmp.Or(rung.Defaults.Memory, share))
 	}
 	if asked.Pids == 0 && rung.Limits.Pids.Method != "" {
 		limits.Resources.Pids = defaultPids

@@ -1,6 +1,7 @@
 package host_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -23,8 +24,15 @@ func TestMatch(t *testing.T) {
 	}{
 		"the cheapest with a boundary": {edit: ladder, rung: manifest.RungNamespace},
 		"the cheapest over the floor": {
-			edit: func(m *M, o *host.Offer) { ladder(m, o); m.Floor = manifest.FloorGvisor }, rung: manifest.RungFirecracker,
+			edit: func(m *M, o *host.Offer) { ladder(m, o); m.Floor, m.Image = manifest.FloorGvisor, "debian" }, rung: manifest.RungFirecracker,
 		},
+		"no machine in place of the host's root": {
+			edit: func(m *M, o *host.Offer) { ladder(m, o); m.Floor = manifest.FloorGvisor }, refusal: []string{"Gvisor"},
+		},
+		"each rung that would do says why not": {edit: func(m *M, o *host.Offer) {
+			ladder(m, o)
+			m.Floor, o.Rungs[2].Gap, o.Rungs[3].Gap = manifest.FloorMicroVM, runtest.Why, runtest.Why
+		}, refusal: []string{"only namespace", "firecracker is not offered: because", "qemu is not offered: because"}},
 		"a name waives the floor": {
 			edit: func(m *M, _ *host.Offer) { m.Floor, m.Rung = manifest.FloorMicroVM, manifest.RungProcess }, rung: manifest.RungProcess,
 		},
@@ -53,6 +61,24 @@ func TestMatch(t *testing.T) {
 			if !strings.Contains(gap.Message, want) || gap.Hint == "" || gap.Code != problem.PreconditionFailed {
 				t.Errorf("%s: got %+v, want a refusal with %q and a fix", name, gap, want)
 			}
+		}
+	}
+}
+
+func TestOnlyTheRungsThatARunNeedsAreProbed(t *testing.T) {
+	offer := runtest.Offer(1)
+	for _, name := range []manifest.Rung{manifest.RungGvisor, manifest.RungFirecracker, manifest.RungQEMU, manifest.RungQEMUEmulated} {
+		offer.Rungs = append(offer.Rungs, host.RungOffer{Rung: name, Unprobed: true})
+	}
+	for floor, want := range map[manifest.Floor][]manifest.Rung{
+		manifest.FloorNamespace: nil,
+		manifest.FloorGvisor:    {manifest.RungGvisor},
+		manifest.FloorMicroVM:   {manifest.RungFirecracker, manifest.RungQEMU},
+	} {
+		m := manifest.Default()
+		m.Floor, m.Image = floor, "debian"
+		if _, gap := offer.Match(m); !slices.Equal(offer.Unprobed(m), want) || (gap != nil) != (want != nil) {
+			t.Errorf("%s: got %v, %v", floor, offer.Unprobed(m), gap)
 		}
 	}
 }

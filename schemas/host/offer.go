@@ -55,6 +55,16 @@ func (e Enforcements) All() iter.Seq2[Resource, Enforcement] {
 	}
 }
 
+// ProbeSubject is where any client may send a Probe, as JSON. No stream stores it.
+const ProbeSubject = "bailey.probe"
+
+// Probe asks every host to try rungs. The results appear in their leases.
+type Probe struct {
+	Rungs []manifest.Rung `json:"rungs"`
+	// Fresh boots a box even where a result is remembered.
+	Fresh bool `json:"fresh,omitzero"`
+}
+
 // RungOffer is the result of probing one rung by booting a box on it.
 type RungOffer struct {
 	Rung manifest.Rung `json:"rung"`
@@ -65,6 +75,8 @@ type RungOffer struct {
 	Defaults manifest.Resources `json:"defaults,omitzero"`
 	// Unprobed means that no run has needed the rung yet. It is not offered until one has.
 	Unprobed bool `json:"unprobed,omitzero"`
+	// Probing means that a probe is under way.
+	Probing bool `json:"probing,omitzero"`
 	// Detail names the versions that the probe found.
 	Detail string `json:"detail,omitempty"`
 	// Warnings are weaknesses of a rung that is offered all the same.

@@ -8,7 +8,6 @@ import (
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,21 +15,33 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/namespace"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/process"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/rungs"
 )
 
 const (
-	probeLimit = 20 * time.Second
-	// probeAgain is how soon a host's fix is noticed.
-	probeAgain = 5 * time.Second
+	// probeLimit leaves time to download a kernel. Each rung bounds its own boot.
+	probeLimit = 15 * time.Minute
+	// gapsStand is how long a rung that is not offered stays so before a run
+	// that needs it has it looked at again, in case the host was mended.
+	gapsStand = 10 * time.Second
 )
 
-// ladder is this host's rungs, and what probing them has shown.
+// ladder is this host's rungs, and what probing them has shown. The cheap ones
+// are probed at start, and the others when a run or a client first needs them.
+// It is safe for concurrent use.
 type ladder struct {
-	rungs map[manifest.Rung]box.Rung
-	// offered is replaced whole, never changed.
-	offered atomic.Pointer[host.Offer]
+	rungs  map[manifest.Rung]box.Rung
+	memory probeCache
+	// changed is signalled when the offer has.
+	changed chan struct{}
+	probes  sync.WaitGroup
+
+	mu sync.Mutex
+	// offered.Rungs is replaced whole, never changed.
+	offered host.Offer
+	probing map[manifest.Rung]bool
+	// settled is when the last probe ended.
+	settled time.Time
 }
 
 func newLadder(ctx context.Context, config Config) (*ladder, error) {
@@ -38,61 +49,90 @@ func newLadder(ctx context.Context, config Config) (*ladder, error) {
 	if err := unix.Sysinfo(&memory); err != nil {
 		return nil, fmt.Errorf("measuring the host's memory: %w", err)
 	}
-	offer := host.Offer{Capacity: host.Capacity{
-		Boxes:  config.MaxBoxes,
-		Memory: manifest.Bytes(memory.Totalram) * manifest.Bytes(memory.Unit) >> 20 << 20,
-		CPUs:   manifest.CPUs(runtime.NumCPU() * 1000),
-	}}
-	l := &ladder{rungs: map[manifest.Rung]box.Rung{}}
-	for _, known := range []struct {
-		name manifest.Rung
-		new  func(box.Config) box.Rung
-	}{
-		{manifest.RungProcess, process.New},
-		{manifest.RungNamespace, namespace.New},
-	} {
-		dir := filepath.Join(config.Dir, string(known.name))
+	l := &ladder{
+		rungs: map[manifest.Rung]box.Rung{}, memory: probeCache{dir: config.Cache, guest: config.Guest},
+		changed: make(chan struct{}, 1), probing: map[manifest.Rung]bool{},
+		offered: host.Offer{Capacity: host.Capacity{
+			Boxes:  config.MaxBoxes,
+			Memory: manifest.Bytes(memory.Totalram) * manifest.Bytes(memory.Unit) >> 20 << 20,
+			CPUs:   manifest.CPUs(runtime.NumCPU() * 1000),
+		}},
+	}
+	var cheap []manifest.Rung
+	for _, name := range rungs.Names() {
+		dir := filepath.Join(config.Dir, string(name))
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return nil, err
 		}
-		rung := known.new(box.Config{Dir: dir, Guest: config.Guest, Private: config.Private})
+		rung := rungs.New(name, box.Config{
+			Dir: dir, Guest: config.Guest, Private: config.Private, Cache: config.Cache, Kernel: config.Kernel, BootTimeout: config.BootTimeout,
+		})
 		if err := rung.Sweep(ctx); err != nil {
 			return nil, fmt.Errorf("removing the boxes that an earlier perimeter left in %s: %w", dir, err)
 		}
-		l.rungs[known.name] = rung
-		offer.Rungs = append(offer.Rungs, host.RungOffer{Rung: known.name})
+		l.rungs[name] = rung
+		l.offered.Rungs = append(l.offered.Rungs, host.RungOffer{Rung: name, Unprobed: true})
+		if _, costly := rung.(box.Costly); !costly {
+			cheap = append(cheap, name)
+		}
 	}
-	l.offered.Store(&offer)
-	l.probe(ctx, func(host.RungOffer) bool { return true })
+	l.probe(ctx, host.Probe{Rungs: cheap})
+	l.probes.Wait()
 	return l, nil
 }
 
-func (l *ladder) offer() host.Offer { return *l.offered.Load() }
-
-func (l *ladder) probe(ctx context.Context, wanted func(host.RungOffer) bool) {
-	ctx, cancel := context.WithTimeout(ctx, probeLimit)
-	defer cancel()
-	offer := l.offer()
-	offer.Rungs = slices.Clone(offer.Rungs)
-	var probes sync.WaitGroup
-	for i, rung := range offer.Rungs {
-		if wanted(rung) {
-			probes.Go(func() { offer.Rungs[i] = l.rungs[rung.Rung].Probe(ctx) })
-		}
-	}
-	probes.Wait()
-	l.offered.Store(&offer)
+func (l *ladder) offer() host.Offer {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.offered
 }
 
-// mend probes the rungs that are not offered until they are, or ctx ends.
-func (l *ladder) mend(ctx context.Context) {
-	missing := func(rung host.RungOffer) bool { return rung.Gap != nil }
-	for slices.ContainsFunc(l.offer().Rungs, missing) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(probeAgain):
-			l.probe(ctx, missing)
+// probe starts on those of the rungs that are unprobed, or with Fresh on all of them.
+func (l *ladder) probe(ctx context.Context, wanted host.Probe) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, rung := range l.offered.Rungs {
+		name := rung.Rung
+		if !slices.Contains(wanted.Rungs, name) || l.probing[name] || !rung.Unprobed && !wanted.Fresh {
+			continue
 		}
+		l.probing[name] = true
+		// A rung that is offered stays so meanwhile, since runs may be placed on it.
+		rung.Probing, rung.Unprobed = true, rung.Unprobed || rung.Gap != nil
+		l.set(rung)
+		l.probes.Go(func() {
+			ctx, cancel := context.WithTimeout(ctx, probeLimit)
+			defer cancel()
+			found := l.memory.probe(ctx, name, l.rungs[name], wanted.Fresh)
+			l.mu.Lock()
+			defer l.mu.Unlock()
+			delete(l.probing, name)
+			l.settled = time.Now()
+			l.set(found)
+		})
+	}
+}
+
+// forgetGaps marks the rungs that are not offered as unprobed, once that has stood for a while.
+func (l *ladder) forgetGaps() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if len(l.probing) > 0 || time.Since(l.settled) < gapsStand {
+		return
+	}
+	for _, rung := range l.offered.Rungs {
+		if rung.Gap != nil {
+			l.set(host.RungOffer{Rung: rung.Rung, Unprobed: true})
+		}
+	}
+}
+
+// set needs l.mu.
+func (l *ladder) set(rung host.RungOffer) {
+	l.offered.Rungs = slices.Clone(l.offered.Rungs)
+	l.offered.Rungs[slices.IndexFunc(l.offered.Rungs, func(r host.RungOffer) bool { return r.Rung == rung.Rung })] = rung
+	select {
+	case l.changed <- struct{}{}:
+	default:
 	}
 }

@@ -37,6 +37,9 @@ type Config struct {
 	Lease    time.Duration
 	// KeepOutput is how much of each box's output stays on the bus.
 	KeepOutput manifest.Bytes
+	// Kernel and BootTimeout are as in box.Config.
+	Kernel      string
+	BootTimeout time.Duration
 }
 
 type perimeter struct {
@@ -44,6 +47,7 @@ type perimeter struct {
 	config Config
 	holder host.Holder
 	ladder *ladder
+	probe  func(host.Probe)
 	loop   *service.Loop
 	// working counts the attempts that have not finished cleaning up.
 	working sync.WaitGroup
@@ -81,6 +85,10 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	// The work outlives ctx by as long as draining takes.
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	probing, stopProbing := context.WithCancel(ctx)
+	defer p.ladder.probes.Wait()
+	defer stopProbing()
+	p.probe = func(wanted host.Probe) { p.ladder.probe(probing, wanted) }
 	presence, err := p.announce(ctx)
 	if err != nil {
 		return err
@@ -128,7 +136,11 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	current := map[attemptID]bool{}
+	offer := p.ladder.offer()
 	for _, run := range open {
+		if run.Phase == fold.Admitted || run.Phase == fold.Queued {
+			p.probe(host.Probe{Rungs: offer.Unprobed(run.Manifest())})
+		}
 		if !run.Held() || run.Placement.Holder.Host != p.holder.Host {
 			continue
 		}

@@ -2,11 +2,15 @@ package perimeter
 
 import (
 	"context"
-	"sync"
+	"encoding/json"
+	"reflect"
 	"time"
+
+	"github.com/nats-io/nats.go"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/lease"
+	"github.com/bailey-runtime/bailey/schemas/host"
 )
 
 // presence keeps the perimeter's lease, and its boxes frozen while it cannot.
@@ -15,10 +19,15 @@ type presence struct {
 	holder *lease.Holder
 	// renewed is when the last renewal that succeeded was sent.
 	renewed time.Time
+	// asked holds clients' requests for a probe. One that finds it full is dropped, and asks again.
+	asked chan *nats.Msg
 }
 
 func (p *perimeter) announce(ctx context.Context) (*presence, error) {
-	pr := &presence{p: p, holder: lease.NewHolder(p.env.Bus, p.env.Signer, p.holder, p.config.Lease)}
+	pr := &presence{p: p, holder: lease.NewHolder(p.env.Bus, p.env.Signer, p.holder, p.config.Lease), asked: make(chan *nats.Msg, 16)}
+	if _, err := p.env.Bus.Conn.ChanSubscribe(host.ProbeSubject, pr.asked); err != nil {
+		return nil, err
+	}
 	return pr, bus.Retry(ctx, func() error { return pr.renew(ctx) })
 }
 
@@ -38,9 +47,6 @@ func (pr *presence) renew(ctx context.Context) error {
 }
 
 func (pr *presence) keep(ctx context.Context) {
-	var mending sync.WaitGroup
-	defer mending.Wait()
-	mending.Go(func() { pr.p.ladder.mend(ctx) })
 	ticker := time.NewTicker(pr.beat())
 	defer ticker.Stop()
 	frozen := false
@@ -56,6 +62,13 @@ func (pr *presence) keep(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-ticker.C:
+			pr.p.ladder.forgetGaps()
+		case <-pr.p.ladder.changed:
+			// A waiting run may now need the next rung up.
+			pr.p.loop.Poke()
+		case request := <-pr.asked:
+			pr.answer(ctx, request)
+			continue
 		}
 		// Also before renewing: this process may itself have been stopped.
 		freezeIfOverdue()
@@ -66,6 +79,19 @@ func (pr *presence) keep(ctx context.Context) {
 			frozen = false
 			pr.p.setFrozen(false)
 		}
+	}
+}
+
+// answer replies once the lease shows the probes that the request began.
+func (pr *presence) answer(ctx context.Context, request *nats.Msg) {
+	var wanted host.Probe
+	if err := json.Unmarshal(request.Data, &wanted); err != nil {
+		pr.p.env.Log.Warn().Err(err).Msg("ignored a malformed request for a probe")
+		return
+	}
+	before := pr.p.ladder.offer()
+	if pr.p.probe(wanted); reflect.DeepEqual(before, pr.p.ladder.offer()) || pr.renew(ctx) == nil {
+		_ = request.Respond(nil) // the client reads the leases either way
 	}
 }
 

@@ -61,6 +61,8 @@ func place(run *fold.Run, sites []*site) event.Data {
 	var (
 		gap  *problem.Problem
 		busy []*site
+		// probing is set if a host does not know yet. It finds out when it sees the run.
+		probing *problem.Problem
 	)
 	for _, s := range sites {
 		if slices.Contains(run.Gone, s.lease.Holder) {
@@ -69,6 +71,8 @@ func place(run *fold.Run, sites []*site) event.Data {
 		rung, missing := s.lease.Offer.Match(m)
 		load := s.load.With(m.Resources)
 		switch {
+		case missing != nil && missing.Reason == host.NotProbed:
+			probing = missing
 		case missing != nil:
 			gap = cmp.Or(gap, missing)
 		case s.awaited || !s.lease.Offer.Capacity.Holds(load):
@@ -79,13 +83,16 @@ func place(run *fold.Run, sites []*site) event.Data {
 		}
 	}
 	why := "no host is alive"
-	if busy != nil {
+	switch {
+	case busy != nil:
 		busy[0].awaited, why = true, "every host that can run it is at capacity"
-	} else if gap != nil {
+	case probing != nil:
+		why = probing.Message
+	case gap != nil:
 		return event.RunRefused{Attempt: run.Attempt, Request: run.RequestDigest, Problem: gap.Clipped()}
 	}
-	if run.Phase == fold.Queued {
+	if run.Phase == fold.Queued && run.Waiting.Why == why {
 		return nil
 	}
-	return event.RunQueued{Attempt: run.Attempt, Why: why}
+	return event.RunQueued{Attempt: run.Attempt, Why: why, Probing: busy == nil && probing != nil}
 }

@@ -22,7 +22,9 @@ func TestDecide(t *testing.T) {
 	hostB := host.Lease{Holder: host.Holder{Host: "host-b"}, Offer: runtest.Offer(9)}
 	small := hostB
 	small.Offer.Capacity.Memory = 1 << 30
-	queued := new(runtest.Then(t, *run("q", fold.Admitted, 0), event.RunQueued{Attempt: 1}))
+	unprobed := hostA(1)
+	unprobed.Offer.Rungs[1].Unprobed = true
+	queued := new(runtest.Then(t, *run("q", fold.Admitted, 0), event.RunQueued{Attempt: 1, Why: "every host that can run it is at capacity"}))
 	lost := run("l", fold.Placed, 0)
 	*lost = runtest.Then(t, *lost, event.BoxLost{Box: lost.Box(), Problem: runtest.Why})
 	for name, c := range map[string]struct {
@@ -39,6 +41,7 @@ func TestDecide(t *testing.T) {
 		"no overtaking": {
 			[]*fold.Run{run("a", fold.Running, 4), run("b", fold.Admitted, 6), run("c", fold.Admitted, 1)}, []host.Lease{hostA(9)}, "b queued, c queued",
 		},
+		"not before a probe":     {[]*fold.Run{run("a", fold.Admitted, 2)}, []host.Lease{unprobed, small}, "a queued"},
 		"too large for any":      {[]*fold.Run{run("a", fold.Admitted, 9)}, []host.Lease{hostA(1), small}, "a refused"},
 		"busy beats unfit":       {[]*fold.Run{run("a", fold.Running, 0), run("b", fold.Admitted, 2)}, []host.Lease{hostA(1), small}, "b queued"},
 		"not where it was lost":  {[]*fold.Run{lost}, []host.Lease{hostA(1)}, "l queued"},

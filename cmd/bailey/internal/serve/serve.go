@@ -46,6 +46,9 @@ type Config struct {
 	Lease      time.Duration
 	Reserve    diskspace.Reserve
 	KeepOutput manifest.Bytes
+	// Kernel is the operator's own, for virtual machines.
+	Kernel      string
+	BootTimeout time.Duration
 
 	// private lists the paths that no box may see.
 	private []string
@@ -148,6 +151,7 @@ func runOne(ctx context.Context, env service.Env, config Config, ceilings ceilin
 			Dir: filepath.Join(config.Home.Hosts(), config.Host), Guest: guest,
 			Private: config.private, Ceilings: ceilings,
 			Reserve: config.Reserve, MaxBoxes: config.MaxBoxes, Lease: config.Lease, KeepOutput: config.KeepOutput,
+			Kernel: config.Kernel, BootTimeout: config.BootTimeout,
 		})
 	default:
 		return fmt.Errorf("there is no service named %q", name)

@@ -24,6 +24,9 @@ const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store 
   BAILEY_KEEP_OUTPUT   output kept of each box (64M)
   BAILEY_LEASE         silence after which a host is lost (10s)
   BAILEY_IDLE          idle time after which an on-demand daemon exits (10m)
+  BAILEY_CACHE         images, guest kernels and probe results (~/.cache/bailey)
+  BAILEY_KERNEL        your own kernel for virtual machines (a distribution's)
+  BAILEY_BOOT_TIMEOUT  time that a sandbox or machine has to boot (30s)
   BAILEY_LOG           debug, info, warn or error (info)`
 
 // Settings reads the environment.
@@ -33,6 +36,7 @@ func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
 	if config.Reserve, err = diskspace.FromEnv(string(dir)); err != nil {
 		return config, idle, err
 	}
+	config.Kernel, config.BootTimeout = os.Getenv("BAILEY_KERNEL"), 30*time.Second
 	parseCount := func(text string) (uint32, error) {
 		n, err := strconv.ParseUint(text, 10, 32)
 		return uint32(n), err
@@ -42,6 +46,7 @@ func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
 		setting("BAILEY_KEEP_OUTPUT", &config.KeepOutput, manifest.ParseBytes, 1<<20, 1<<40),
 		setting("BAILEY_LEASE", &config.Lease, time.ParseDuration, lease.MinPeriod, lease.MaxPeriod),
 		setting("BAILEY_IDLE", &idle, time.ParseDuration, time.Second, 365*24*time.Hour),
+		setting("BAILEY_BOOT_TIMEOUT", &config.BootTimeout, time.ParseDuration, time.Second, 10*time.Minute),
 		setting("BAILEY_LOG", &config.Level, zerolog.ParseLevel, zerolog.DebugLevel, zerolog.ErrorLevel),
 	)
 }
