@@ -15,9 +15,6 @@ import (
 )
 
 const (
-	// killPatience is the watchdog: a guest that has not killed its program by
-	// then is killed itself, with the files that it has not saved.
-	killPatience = 10 * time.Second
 	// lastOutputGrace is how long a guest has to pass on what a killed program had written.
 	lastOutputGrace = time.Second
 	statusKilled    = 137
@@ -77,8 +74,10 @@ func (b *machineBox) finish() box.End {
 	return box.End{Kind: box.Killed, Status: statusKilled}
 }
 
+// killProgram is the watchdog: a guest that does not kill its program in time
+// is killed itself, with the files that it has not saved.
 func (b *machineBox) killProgram() {
-	ctx, cancel := context.WithTimeout(context.Background(), killPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), b.guest.patience/3)
 	defer cancel()
 	if _, err := b.guest.order(ctx, machine.Order{Kill: true}, nil); err != nil {
 		b.guest.machine.Kill()
