@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/image"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
@@ -22,13 +21,10 @@ func (a *attempt) openImage(rung manifest.Rung) (*box.Root, error) {
 	if err := image.CheckRung(rung); err != nil {
 		return nil, err
 	}
-	dir, err := home.Cache()
-	if err != nil {
-		return nil, err
-	}
 	ctx, cancel := context.WithTimeout(a.unhalted, pullLimit)
 	defer cancel()
-	if a.image, err = image.NewCache(dir).Pinned(ctx, ref); err != nil {
+	var err error
+	if a.image, err = image.NewCache(a.p.config.Cache).Pinned(ctx, ref); err != nil {
 		return nil, err
 	}
 	return &box.Root{Dir: a.image.Dir(), Disk: a.image.Disk}, nil

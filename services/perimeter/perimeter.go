@@ -37,8 +37,8 @@ type Config struct {
 	Lease    time.Duration
 	// KeepOutput is how much of each box's output stays on the bus.
 	KeepOutput manifest.Bytes
-	// Kernel and BootTimeout are as in box.Config.
-	Kernel      string
+	// Cache, Kernel and BootTimeout are as in box.Config.
+	Cache, Kernel string
 	BootTimeout time.Duration
 }
 

@@ -147,9 +147,15 @@ func runOne(ctx context.Context, env service.Env, config Config, ceilings ceilin
 		if err != nil {
 			return err
 		}
+		cache, err := home.Cache()
+		if err != nil {
+			// Most runs need no cache, and must not fail for the lack of one.
+			cache = filepath.Join(string(config.Home), "cache")
+			env.Log.Warn().Err(err).Str("instead", cache).Msg("the user's cache is unusable")
+		}
 		return perimeter.Run(ctx, env, perimeter.Config{
 			Dir: filepath.Join(config.Home.Hosts(), config.Host), Guest: guest,
-			Private: config.private, Ceilings: ceilings,
+			Private: append(config.private, cache), Cache: cache, Ceilings: ceilings,
 			Reserve: config.Reserve, MaxBoxes: config.MaxBoxes, Lease: config.Lease, KeepOutput: config.KeepOutput,
 			Kernel: config.Kernel, BootTimeout: config.BootTimeout,
 		})
