@@ -121,7 +121,8 @@ func (t *tree) directory(name string, create bool) (*node, error) {
 			if err := t.count(len(part)); err != nil {
 				return nil, err
 			}
-			here.children[part] = t.newDir()
+			// A part of a name would keep all of its header in memory.
+			here.children[strings.Clone(part)] = t.newDir()
 			trail = append(trail, here.children[part])
 		}
 	}
