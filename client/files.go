@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/workspace"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
@@ -36,11 +37,16 @@ type Upload struct {
 	Notices []string `json:"notices,omitempty"`
 }
 
-func (c *Client) private() []string {
-	if c.home == "" {
-		return nil
+// private lists what is never uploaded and never applied to. A run that could
+// write to the cache would choose what later boxes boot.
+func (c *Client) private() (dirs []string) {
+	if c.home != "" {
+		dirs = append(dirs, string(c.home))
 	}
-	return []string{string(c.home)}
+	if cache, err := home.Cache(); err == nil {
+		dirs = append(dirs, cache)
+	}
+	return dirs
 }
 
 func (c *Client) upload(ctx context.Context, job Job, writer *blob.Writer) (digest.Digest, Upload, error) {

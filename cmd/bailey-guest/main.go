@@ -46,7 +46,7 @@ func main() {
 
 func run(args []string) error {
 	if vminit.Booted() {
-		return vminit.Main()
+		return vminit.Boot()
 	}
 	if len(args) == 2 && (args[1] == "--help" || args[1] == "-h") {
 		args = args[1:]
@@ -65,6 +65,8 @@ func run(args []string) error {
 		return helper.Call(helper.Request(command))
 	case boot.Command:
 		return pid1.Main()
+	case vminit.Command:
+		return vminit.Main()
 	case launch.Command:
 		return launch.Main()
 	default:

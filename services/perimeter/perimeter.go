@@ -39,7 +39,7 @@ type Config struct {
 	KeepOutput manifest.Bytes
 	// Cache, Kernel and BootTimeout are as in box.Config.
 	Cache, Kernel string
-	BootTimeout time.Duration
+	BootTimeout   time.Duration
 }
 
 type perimeter struct {

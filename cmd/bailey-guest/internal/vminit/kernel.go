@@ -22,7 +22,7 @@ const self = "/init"
 const devicePatience = 30 * time.Second
 
 func startKernel() error {
-	if err := errors.Join(mount("devtmpfs", "/dev", 0, ""), mount("proc", "/proc", 0, ""), mount("sysfs", "/sys", 0, "")); err != nil {
+	if err := errors.Join(mount("devtmpfs", "/dev", 0, ""), mount("sysfs", "/sys", 0, "")); err != nil {
 		return err
 	}
 	modules, _ := filepath.Glob("/modules/*.ko") // sorted, which is their order

@@ -9,6 +9,8 @@ import (
 	"io"
 	"net"
 	"os"
+	"os/exec"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -23,9 +25,19 @@ func Booted() bool {
 	return os.Getpid() == 1 && os.Args[0] == self && os.Getenv(machine.ChannelVariable) != ""
 }
 
-// Main serves the host until that hangs up, and then ends the machine.
-func Main() error {
-	if err := serve(); err != nil {
+// Command is the argument that makes bailey-guest a machine's guest.
+const Command = "__machine"
+
+// Boot runs the guest, and then ends the machine. The guest gets a PID
+// namespace, so that a program sees the same processes as in any other box.
+func Boot() error {
+	err := startKernel()
+	if err == nil {
+		guest := &exec.Cmd{Path: self, Args: []string{"bailey-guest", Command}, Stdout: os.Stdout, Stderr: os.Stderr}
+		guest.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID}
+		err = guest.Run()
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, "bailey-guest:", err)
 		// The console is slower than the reboot.
 		_ = unix.IoctlSetInt(int(os.Stderr.Fd()), unix.TCSBRK, 1)
@@ -53,8 +65,13 @@ type accepted struct {
 	stream  wire.Stream
 }
 
-func serve() error {
-	if err := startKernel(); err != nil {
+// Main serves the host until that hangs up.
+func Main() error {
+	// Anywhere else, this would reach for the host's own devices.
+	if os.Getpid() != 1 || os.Getenv(machine.ChannelVariable) == "" {
+		return errors.New(Command + " is for Bailey's own use")
+	}
+	if err := mount("proc", "/proc", 0, ""); err != nil {
 		return err
 	}
 	channel, err := openChannel(os.Getenv(machine.ChannelVariable))

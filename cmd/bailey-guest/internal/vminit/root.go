@@ -30,7 +30,12 @@ func enterRoot(order *machine.Build, furnish func() error) error {
 	if err := layRoot(order); err != nil {
 		return err
 	}
-	pieces := []piece{{diskDir + "/" + tempDir, "/tmp", false}, {diskDir + "/" + homeDir, boot.Home, false}, {self, boot.GuestPath, true}}
+	// Runtimes size their thread pools from this one part of /sys.
+	const processors = "/sys/devices/system/cpu"
+	pieces := []piece{
+		{diskDir + "/" + tempDir, "/tmp", false}, {diskDir + "/" + homeDir, boot.Home, false},
+		{self, boot.GuestPath, true}, {processors, processors, true},
+	}
 	if order.Workspace {
 		pieces = append(pieces, piece{diskDir + "/" + workspaceDir, boot.Workspace, !order.WritableWorkspace})
 	}
@@ -56,7 +61,11 @@ func enterRoot(order *machine.Build, furnish func() error) error {
 		}
 	}
 	for _, file := range order.Etc {
-		if err := replaceFile(file.Path, file.Text); err != nil {
+		err := replaceFile(file.Path, file.Text)
+		if id := order.Jail.ID; err == nil && order.WritableRoot {
+			err = errors.Join(os.Chown(file.Path, id, id), os.Chown(path.Dir(file.Path), id, id))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -80,6 +89,9 @@ func layRoot(order *machine.Build) error {
 		var device string
 		if device, err = findDisk(true); err == nil {
 			err = mountFrom(device, "ext4", lower, unix.MS_RDONLY, "")
+		}
+		if err == nil && order.WritableRoot && order.Jail.ID != 0 {
+			err = handOver(lower, order.Jail.ID)
 		}
 	}
 	if order.WritableRoot {
@@ -159,11 +171,18 @@ func makeDev(shmBytes uint64) error {
 
 // makeProc keeps root in the box from the kernel's settings, some of which name programs to run.
 func makeProc() error {
-	if err := errors.Join(mount("proc", "/proc", inert|unix.MS_NOEXEC, ""), mount("sysfs", "/sys", inert|unix.MS_NOEXEC, "")); err != nil {
+	if err := mount("proc", "/proc", inert|unix.MS_NOEXEC, ""); err != nil {
 		return err
 	}
-	for _, name := range []string{"/proc/sys", "/proc/sysrq-trigger", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/acpi", "/proc/mtrr"} {
-		err := unix.Mount(name, name, "", unix.MS_BIND, "")
+	covers := map[string]string{}
+	for _, name := range []string{"/proc/sys", "/proc/irq", "/proc/bus", "/proc/fs", "/proc/acpi"} {
+		covers[name] = name
+	}
+	for _, name := range []string{"/proc/sysrq-trigger", "/proc/mtrr", "/proc/cmdline", "/proc/keys", "/proc/kcore", "/proc/kallsyms"} {
+		covers[name] = "/dev/null"
+	}
+	for name, cover := range covers {
+		err := unix.Mount(cover, name, "", unix.MS_BIND, "")
 		if err == nil {
 			err = seal(name)
 		}
@@ -171,5 +190,5 @@ func makeProc() error {
 			return err
 		}
 	}
-	return seal("/sys")
+	return nil
 }

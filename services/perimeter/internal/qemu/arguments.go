@@ -14,9 +14,11 @@ const channelFD = 3
 // arguments describe a machine with two disks, a console, the channel, and no other device.
 func arguments(accelerator Accelerator, plan vm.Plan) []string {
 	accel, cpu := "kvm", "host"
-	kernel := slices.Concat(plan.Args, []string{"console=ttyS0", "reboot=t", vm.OverSerial})
+	kernel := slices.Concat(plan.Args, []string{"console=ttyS0", "reboot=t", "pci=off", vm.OverSerial})
 	if accelerator == Emulator {
-		accel, cpu = "tcg,tb-size=128", "max"
+		accel, cpu = "tcg,tb-size=128", "max,la57=off"
+		// An emulator does not speculate.
+		kernel = append(kernel, "mitigations=off")
 		// On a busy host the emulated timers are too uneven to be checked or measured against each other.
 		kernel = append(kernel, "no_timer_check", "tsc=reliable", fmt.Sprint("tsc_early_khz=", counterKHz()))
 	}

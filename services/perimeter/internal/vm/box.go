@@ -3,6 +3,7 @@ package vm
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/machine"
@@ -31,6 +32,8 @@ type machineBox struct {
 	// condemned ends with Kill.
 	condemned context.Context
 	condemn   context.CancelFunc
+	// killed is set if Kill came before the guest's last word.
+	killed atomic.Bool
 	// over is closed once end is set.
 	over chan struct{}
 	end  box.End
@@ -61,10 +64,8 @@ func (b *machineBox) finish() box.End {
 	}
 	b.retire()
 	defer b.link.Drain()
-	select {
-	case <-b.link.Ended():
+	if !b.killed.Load() {
 		return b.judge(b.link.End())
-	default:
 	}
 	b.killProgram()
 	select {
@@ -101,7 +102,14 @@ func (b *machineBox) judge(end box.End) box.End {
 
 func (b *machineBox) Terminate() { b.link.Terminate() }
 
-func (b *machineBox) Kill() { b.condemn() }
+func (b *machineBox) Kill() {
+	select {
+	case <-b.link.Ended():
+	default:
+		b.killed.Store(true)
+	}
+	b.condemn()
+}
 
 func (b *machineBox) Wait() box.End {
 	<-b.over
@@ -210,7 +218,7 @@ func (b *machineBox) awake(ctx context.Context) error {
 }
 
 func (b *machineBox) Destroy() error {
-	b.condemn()
+	b.Kill()
 	b.guest.machine.Kill()
 	b.link.Close()
 	<-b.over

@@ -181,13 +181,17 @@ func TestAGuestThatBreaksTheChannelDies(t *testing.T) {
 	r := newRig(t)
 	emptyFrame := []byte{0, 1, 0, 0, 0, 0, 0, 1, 0, 0, 0, 0}
 	for name, noise := range map[string][]byte{"garbage": []byte("garbage, garbage"), "a flood": emptyFrame} {
-		end := r.mustStart(running(func(channel net.Conn, _, _ wire.Stream) {
+		begin := make(chan struct{})
+		b := r.mustStart(running(func(channel net.Conn, _, _ wire.Stream) {
+			<-begin
 			for {
 				if _, err := channel.Write(noise); err != nil {
 					return
 				}
 			}
-		}, deaf), box.Ports{}).Wait()
+		}, deaf), box.Ports{})
+		close(begin)
+		end := b.Wait()
 		if r.expect(name, end.Problem, box.ReasonProtocol); end.Kind != box.Died {
 			t.Errorf("%s: ended %+v", name, end)
 		}

@@ -1,6 +1,7 @@
 package vm
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -40,7 +41,7 @@ var rootsPowers = []uint8{
 }
 
 func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Box, error) {
-	if err := r.Check(spec); err != nil {
+	if err := cmp.Or(r.Check(spec), ctx.Err()); err != nil {
 		return nil, err
 	}
 	spec.Resources = r.sized(spec.Resources)
