@@ -16,6 +16,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-containerregistry/pkg/authn"
@@ -72,7 +73,7 @@ func TestAnImageIsTheRootAtEveryLevel(t *testing.T) {
 				for f in /new /etc/motd /etc/passwd /var/lib/app/new; do touch $f 2>/dev/null && echo wrote $f; done; ! ls /usr/lib 2>/dev/null`,
 				"--image", ref, "--fs", level).exits(0).prints("image\nbailey\n1\n")
 		}
-		w.box("echo 2 >> /var/lib/app/data && rm /etc/motd && mkdir /new && cat /var/lib/app/data", "--image", ref, "--fs", "full").exits(0).prints("1\n2\n")
+		w.box("echo 2 >> /var/lib/app/data && rm /etc/motd && mkdir /new && cat /var/lib/app/data", "--image", ref, "--fs", "full", "--disk", "32M").exits(0).prints("1\n2\n")
 		w.box("id -u; cat /var/lib/app/data /etc/motd; ! ls /new", "--image", ref, "--fs", "full", "--exec", "full", "--floor", "namespace").exits(0).prints("0\n1\nimage\n")
 		w.bailey("run", "--image", ref, "--exec", "none", "--", "cat", "/etc/motd").exits(0).prints("image\n")
 
@@ -176,14 +177,17 @@ func TestThePerimeterPullsForAStockClient(t *testing.T) {
 	key, err := nats.NkeyOptionFromSeed(w.home + "/client.nk")
 	must(t, err)
 	p := connect(t, regexp.MustCompile(`nats://[0-9.:]+`).FindString(daemon.stderr.String()), key)
+	submit := func(id, image, more string) {
+		body := strings.Replace(request(id, "cat /version", more), `"manifest": {`, fmt.Sprintf(`"manifest": {"image": %q, `, image), 1)
+		p.publish("bailey.request.local."+id, body, nil)
+	}
 	for id, c := range map[string]struct{ image, more, reason string }{
 		"pinned":   {image: ref + "@sha256:" + pin},
 		"unpinned": {image: ref, reason: "bad_request"},
 		"swapped":  {image: ref + "@sha256:" + strings.Repeat("1", 64), more: `, "image_digest": "` + pin + `"`, reason: "bad_request"},
 		"path":     {image: w.work + "@sha256:" + pin, reason: "image_missing"},
 	} {
-		body := strings.Replace(request(id, "cat /version", c.more), `"manifest": {`, fmt.Sprintf(`"manifest": {"image": %q, `, c.image), 1)
-		p.publish("bailey.request.local."+id, body, nil)
+		submit(id, c.image, c.more)
 		p.chain(id)
 		if got := w.show(id).Problem; got.Reason != c.reason {
 			t.Errorf("%s: got %+v", id, got)
@@ -191,6 +195,20 @@ func TestThePerimeterPullsForAStockClient(t *testing.T) {
 	}
 	if got := p.output("pinned"); got != "one" {
 		t.Fatalf("printed %q", got)
+	}
+
+	var asked atomic.Bool
+	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		asked.Store(true)
+		<-r.Context().Done()
+	}))
+	defer silent.Close()
+	submit("slow", silent.Listener.Addr().String()+"/app@sha256:"+pin, "")
+	eventually(t, "the perimeter pulls", asked.Load)
+	w.bailey("stop", "slow").exits(0)
+	p.chain("slow")
+	if run := w.show("slow"); run.Outcome != "Stopped" {
+		t.Fatalf("got %+v", run)
 	}
 }
 

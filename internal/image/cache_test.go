@@ -11,23 +11,24 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bailey-runtime/bailey/internal/diskspace"
 	"github.com/bailey-runtime/bailey/internal/image"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 )
 
-func rootWith(t testing.TB, text string) string {
+func smallRoot(t testing.TB) string {
 	t.Helper()
 	root := t.TempDir()
-	must(t, errors.Join(os.WriteFile(root+"/a", []byte(text), 0o644), os.Link(root+"/a", root+"/b"), os.Symlink("/etc", root+"/.wh.c")))
+	must(t, errors.Join(os.WriteFile(root+"/a", []byte("1"), 0o644), os.Link(root+"/a", root+"/b"), os.Symlink("/etc", root+"/.wh.c")))
 	return root
 }
 
 func TestADirectoryIsNamedByItsContentAndReadOnce(t *testing.T) {
-	c, root := newCache(t), rootWith(t, "1")
+	c, root := newCache(t), smallRoot(t)
 	first := c.get(manifest.Image(root))
 	holds(t, first, ".wh.c>/etc a=1 b=1")
-	if twin := c.get(manifest.Image(rootWith(t, "1"))); twin.Digest != first.Digest {
+	if twin := c.get(manifest.Image(smallRoot(t))); twin.Digest != first.Digest {
 		t.Fatal("the same content has two digests")
 	}
 	again, err := c.Resolve(t.Context(), manifest.Image(root), func(int64, int64) { t.Error("it was read again") })
@@ -44,7 +45,7 @@ func TestADirectoryIsNamedByItsContentAndReadOnce(t *testing.T) {
 }
 
 func TestBadDirectories(t *testing.T) {
-	c, root := newCache(t), rootWith(t, "1")
+	c, root := newCache(t), smallRoot(t)
 	c.refuses(manifest.Image(root+"/absent"), image.ReasonMissing)
 	c.refuses(manifest.Image(root+"/a"), image.ReasonMissing)
 	c.refuses(manifest.Image(filepath.Dir(c.dir)), image.ReasonBadReference)
@@ -55,7 +56,7 @@ func TestBadDirectories(t *testing.T) {
 }
 
 func TestPinnedReadsNoPathAndLendsNoOtherSourcesImage(t *testing.T) {
-	root := manifest.Image(rootWith(t, "1"))
+	root := manifest.Image(smallRoot(t))
 	c := newCache(t)
 	id := c.get(root).Digest
 	img, err := c.Pinned(t.Context(), root.Pinned(id))
@@ -64,7 +65,7 @@ func TestPinnedReadsNoPathAndLendsNoOtherSourcesImage(t *testing.T) {
 
 	_, err = newCache(t).Pinned(t.Context(), root.Pinned(id))
 	named(t, err, image.ReasonMissing)
-	_, err = c.Pinned(t.Context(), manifest.Image(rootWith(t, "1")).Pinned(id))
+	_, err = c.Pinned(t.Context(), manifest.Image(smallRoot(t)).Pinned(id))
 	named(t, err, image.ReasonMissing)
 	_, err = c.Pinned(t.Context(), root)
 	named(t, err, image.ReasonBadReference)
@@ -93,6 +94,15 @@ func TestManyUsersUnpackAnImageOnce(t *testing.T) {
 	}
 }
 
+func TestAnImageLeavesTheDisksReserve(t *testing.T) {
+	root := manifest.Image(smallRoot(t))
+	img := newCache(t).get(root)
+	t.Setenv("BAILEY_DISK_RESERVE", "1P")
+	newCache(t).refuses(root, diskspace.Full)
+	_, err := img.Disk(t.Context())
+	named(t, err, diskspace.Full)
+}
+
 func TestACancelledUnpackLeavesNothing(t *testing.T) {
 	c := newCache(t)
 	ctx, cancel := context.WithCancel(t.Context())
@@ -105,7 +115,7 @@ func TestACancelledUnpackLeavesNothing(t *testing.T) {
 
 func TestCollectSparesWhatIsOpenRecentOrKept(t *testing.T) {
 	c := newCache(t)
-	img, err := image.Import(t.Context(), c.dir, rootWith(t, "1"))
+	img, err := image.Import(t.Context(), c.dir, smallRoot(t))
 	must(t, err)
 	frees := func(want int, age time.Duration, keep map[digest.Digest]bool, dryRun bool) {
 		t.Helper()

@@ -46,14 +46,17 @@ func (i *Image) format(ctx context.Context, path string) error {
 		return err
 	}
 	from, to := io.Pipe()
-	done := make(chan struct{})
+	done := make(chan error, 1)
 	go func() {
-		defer close(done)
-		to.CloseWithError(i.archive(ctx, to))
+		err := i.archive(ctx, to)
+		to.CloseWithError(err)
+		done <- err
 	}()
 	err = tar2ext4.ConvertTarToExt4(from, file, tar2ext4.MaximumDiskSize(largest))
 	from.Close()
-	<-done
+	if cause := <-done; cause != nil && !errors.Is(cause, io.ErrClosedPipe) {
+		err = cause
+	}
 	return errors.Join(err, file.Chmod(0o444), file.Sync(), file.Close())
 }
 
@@ -65,6 +68,7 @@ func (i *Image) archive(ctx context.Context, to io.Writer) error {
 	}
 	defer file.Close()
 	index, archive := gob.NewDecoder(bufio.NewReader(file)), tar.NewWriter(to)
+	room := space{dir: i.cache.dir}
 	for ctx.Err() == nil {
 		var entry indexed
 		if err := index.Decode(&entry); errors.Is(err, io.EOF) {
@@ -73,6 +77,9 @@ func (i *Image) archive(ctx context.Context, to io.Writer) error {
 			return err
 		}
 		a := entry.File
+		if err := room.take(a.Size); err != nil {
+			return err
+		}
 		err := archive.WriteHeader(&tar.Header{
 			Name: entry.Path, Typeflag: a.Type, Mode: a.Mode, Uid: a.UID, Gid: a.GID,
 			Size: a.Size, ModTime: time.Unix(a.Modified, 0), Linkname: a.Target, Format: tar.FormatGNU,

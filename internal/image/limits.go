@@ -4,6 +4,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/bailey-runtime/bailey/internal/diskspace"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 )
 
@@ -50,6 +51,27 @@ func (a *allowance) take(n int64) error {
 		return tooLarge("it unpacks to over %d times its stored size", a.limits.Expansion)
 	}
 	return nil
+}
+
+// space keeps an image out of the disk's reserve, which runs need in order to end.
+type space struct {
+	dir string
+	// known is how much was free at the last look, and is not yet used.
+	known int64
+}
+
+// take makes sure of room for a file of n bytes.
+func (s *space) take(n int64) error {
+	const block, stride = 4 << 10, 8 << 20
+	if s.known -= n + block; s.known >= 0 {
+		return nil
+	}
+	s.known = stride
+	reserve, err := diskspace.FromEnv(s.dir)
+	if err != nil {
+		return err
+	}
+	return cacheFailed(reserve.Room(n + stride))
 }
 
 // metered tells count of all that is read, and stops when ctx does.

@@ -27,6 +27,7 @@ type tree struct {
 	layer int
 	// content counts the bytes of files, which a sparse one has more of than its layer.
 	content        allowance
+	space          space
 	entries, names int
 	buffer         []byte
 }
@@ -56,7 +57,7 @@ type attributes struct {
 }
 
 func newTree(dir string, content allowance) *tree {
-	t := &tree{dir: dir, content: content, buffer: make([]byte, 128<<10)}
+	t := &tree{dir: dir, content: content, space: space{dir: dir}, buffer: make([]byte, 128<<10)}
 	t.root = t.newDir()
 	return t
 }
@@ -253,6 +254,9 @@ func (t *tree) linked(target string) (*inode, error) {
 
 func (t *tree) store(content io.Reader, size int64) (string, error) {
 	if err := t.content.take(size); err != nil {
+		return "", err
+	}
+	if err := t.space.take(size); err != nil {
 		return "", err
 	}
 	name := strconv.Itoa(t.entries)

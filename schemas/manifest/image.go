@@ -12,7 +12,7 @@ import (
 // docker-archive:FILE or a directory. Any of them may end in @sha256:DIGEST.
 type Image string
 
-// AnyImage, in a parent, allows every image but not the host's own root.
+// AnyImage in a parent allows every image but not the host's own root.
 const AnyImage Image = "*"
 
 // MaxImageSize bounds the text of an Image.

@@ -60,6 +60,10 @@ func (a *attempt) live(ctx context.Context) {
 func (a *attempt) serve(ctx context.Context) error {
 	defer a.closeImage()
 	policy, err := a.admit(ctx)
+	if errors.Is(err, context.Canceled) && a.halted() != nil {
+		// A pull that a stop or a shutdown cut short is no refusal of the run.
+		return problem.Failed("interrupted", "the attempt was halted before its image was ready").Fix("start the run again")
+	}
 	if err != nil {
 		return a.refuse(ctx, err)
 	}
