@@ -51,7 +51,8 @@ func (m *machine) attempt(ctx context.Context, stage func(context.Context) error
 	}
 	m.Kill()
 	<-m.Exited()
-	return bootProblem(err, m.Console())
+	// That the warden was killed just now is no part of the cause.
+	return bootProblem(err, strings.TrimSuffix(m.Console(), "\nsignal: killed"))
 }
 
 // bootProblem names a failed boot. One that the caller gave up on has not failed.
