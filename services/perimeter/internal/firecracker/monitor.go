@@ -55,11 +55,11 @@ func (m *monitor) Describe(ctx context.Context) (string, []*problem.Problem) {
 		return "", nil // Survey reports it.
 	}
 	detail := fmt.Sprintf("Firecracker %s, jailed", found.version)
-	if linksMusl(found.vmm) {
+	if program, err := os.ReadFile(found.vmm); err == nil && hasRealFilter(program) {
 		return detail, nil
 	}
 	return detail, []*problem.Problem{
-		problem.Refused(ReasonNoSeccomp, "%s is not a musl build, so its seccomp filter is empty: a guest that took over the VMM could make any system call from its jail", found.vmm).Fix(fixInstall),
+		problem.Refused(ReasonNoSeccomp, "%s has no real seccomp filter, which only release builds for musl have: a guest that took over the VMM could make any system call from its jail", found.vmm).Fix(fixInstall),
 	}
 }
 

@@ -1,12 +1,8 @@
 package firecracker
 
 import (
-	"bytes"
-	"debug/elf"
-	"encoding/binary"
-	"errors"
+	"encoding/hex"
 	"os"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -65,34 +61,29 @@ func TestDescribeWarnsOfAnEmptyFilter(t *testing.T) {
 	}
 }
 
-// program writes the least of an ELF file that has a loader, unless that is "", and some text.
-func program(t *testing.T, loader, text string) string {
-	header := elf.Header64{Ident: [16]byte{0x7f, 'E', 'L', 'F', 2, 1, 1}, Version: 1, Phoff: 64, Phentsize: 56, Phnum: 1}
-	segment := elf.Prog64{Type: uint32(elf.PT_INTERP), Off: 64 + 56, Filesz: uint64(len(loader) + 1)}
-	if loader == "" {
-		segment.Type = uint32(elf.PT_LOAD)
-	}
-	var file bytes.Buffer
-	must(t, errors.Join(binary.Write(&file, binary.LittleEndian, header), binary.Write(&file, binary.LittleEndian, segment)))
-	path := filepath.Join(t.TempDir(), "program")
-	must(t, os.WriteFile(path, append(file.Bytes(), loader+"\x00"+text...), 0o600))
-	return path
-}
-
-func TestOnlyAPlainMuslBuildIsTrusted(t *testing.T) {
-	const musl = "No error information\x00"
-	for _, c := range []struct {
-		loader, text string
-		want         bool
+func TestOnlyAFilterThatTrapsIsReal(t *testing.T) {
+	const (
+		opening = "2000000004000000 150000043e0000c0 2000000000000000 3500000100000040 15000001ffffffff "
+		allow   = "060000000000ff7f "
+		trap    = "0600000000000300 "
+		kill    = "0600000000000000 "
+		text    = "766d6d2f72756e2f "
+	)
+	for name, c := range map[string]struct {
+		program string
+		want    bool
 	}{
-		{"", musl, true},
-		{"/lib/ld-musl-x86_64.so.1", "", true},
-		{"/lib64/ld-linux-x86-64.so.2", musl, false},
-		{"", musl + "GLIBC_TUNABLES", false},
-		{"", "", false},
+		"real":                 {"7f" + opening + "1500000100000000" + allow + trap + kill + text, true},
+		"real after an empty":  {opening + allow + kill + text + "00" + opening + trap, true},
+		"empty":                {"7f" + opening + allow + kill + text, false},
+		"trap outside filters": {trap + opening + allow + kill + text + trap, false},
+		"cut short":            {"20000000040000001500", false},
+		"no filter":            {text, false},
 	} {
-		if got := linksMusl(program(t, c.loader, c.text)); got != c.want {
-			t.Errorf("loader %q, text %q: got %v", c.loader, c.text, got)
+		program, err := hex.DecodeString(strings.ReplaceAll(c.program, " ", ""))
+		must(t, err)
+		if got := hasRealFilter(program); got != c.want {
+			t.Errorf("%s: got %v", name, got)
 		}
 	}
 }

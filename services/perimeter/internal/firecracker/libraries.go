@@ -1,12 +1,10 @@
 package firecracker
 
 import (
-	"bytes"
 	"context"
 	"debug/elf"
 	"fmt"
 	"io"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -44,17 +42,4 @@ func loaderOf(path string) (string, error) {
 		}
 	}
 	return "", nil
-}
-
-// linksMusl reports whether a program is plainly built on musl. Firecracker has
-// a seccomp policy only for musl targets. Others install a filter that allows
-// everything, which /proc does not tell apart from a real one.
-func linksMusl(path string) bool {
-	loader, err := loaderOf(path)
-	if err != nil || loader != "" {
-		return strings.HasPrefix(filepath.Base(loader), "ld-musl-")
-	}
-	// A stripped static program is known by what its strerror says of an unknown number.
-	program, err := os.ReadFile(path)
-	return err == nil && bytes.Contains(program, []byte("No error information\x00")) && !bytes.Contains(program, []byte("GLIBC_"))
 }
