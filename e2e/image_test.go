@@ -31,7 +31,7 @@ import (
 )
 
 // imageRungs are the rungs on which an image must behave alike.
-var imageRungs = []string{"namespace"}
+var imageRungs = []string{"namespace", "gvisor", "qemu-emulated"}
 
 const pythonProgram = `import hashlib, os, sys
 print(sys.version_info[:2], os.environ["GREETING"], os.getcwd(), os.getuid())
@@ -47,7 +47,8 @@ os.system("ls out | tr a-z A-Z > listing.txt")
 
 func TestAPythonImageOnEveryRung(t *testing.T) {
 	t.Parallel()
-	w := newWorld(t)
+	needProgram(t, "runsc")
+	w := newWorld(t).withMachines()
 	ref, _ := startRegistry(t, "").push("debian/python:3", pythonImage(t))
 	w.write("main.py", pythonProgram)
 	w.write("notes.txt", "some notes\n")

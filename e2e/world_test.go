@@ -173,6 +173,8 @@ func (w *world) command(program string, args ...string) *exec.Cmd {
 	cmd.Dir, cmd.WaitDelay = w.work, time.Second
 	cmd.Env = append([]string{
 		"HOME=" + w.dir, "PATH=" + w.bin + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin",
+		// So that `doctor` downloads no kernel and boots no machine, unless a test asks.
+		"BAILEY_KERNEL=/no/kernel",
 		"GIT_AUTHOR_NAME=test", "GIT_COMMITTER_NAME=test", "EMAIL=test@example.invalid",
 	}, w.env...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

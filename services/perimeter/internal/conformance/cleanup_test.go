@@ -20,6 +20,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -28,8 +29,8 @@ import (
 var roles = map[string]func(args []string) error{"perimeter": doomedPerimeter, "blocked": blockedProbe}
 
 // allLimits asks for every limit that is offered.
-func allLimits(ctx context.Context, rung box.Rung) (limits manifest.Resources) {
-	offered := rung.Probe(ctx).Limits
+func allLimits(offer host.RungOffer) (limits manifest.Resources) {
+	offered := offer.Limits
 	if offered.Memory.Gap == nil {
 		limits.Memory, limits.CPUs = 256<<20, 2000
 	}
@@ -45,13 +46,18 @@ func allLimits(ctx context.Context, rung box.Rung) (limits manifest.Resources) {
 // doomedPerimeter starts a running box and a frozen one, and waits to be killed.
 func doomedPerimeter(args []string) error {
 	ctx, name, dir := context.Background(), manifest.Rung(args[0]), args[1]
-	rung := rungs[name].new(box.Config{Dir: dir, Guest: guest()})
+	rung := made(name, configIn(dir))
 	spec := box.Spec{
 		Grant:     grant.Grant{Filesystem: grant.FilesystemReadWrite, Exec: grant.ExecSandboxed},
-		Resources: allLimits(ctx, rung),
+		Resources: allLimits(rung.Probe(ctx)),
 		Argv:      []string{"sh", "-c", `(setsid "$0" idle "$1" &); "$0" burrow ~ && echo ready; exec "$0" idle "$1"`, subject(), dir + "/marker"},
 	}
+	if rungs[name].kernel == machineKernel {
+		// What it does to its files is inside one file of the host's.
+		spec.Argv[2] = `echo ready; exec "$0" idle`
+	}
 	rungs[name].provide(&spec)
+	spec = rungs[name].located(spec)
 	for _, frozen := range []bool{false, true} {
 		output, writer := io.Pipe()
 		started := make(chan error)
@@ -140,7 +146,7 @@ func TestBoxesDieWithTheirPerimeter(t *testing.T) {
 		r.must(perimeter.Process.Kill())
 		_ = perimeter.Wait()
 		eventually(t, "the boxes to die", func() bool { return processesWith(marker) == nil && !slices.ContainsFunc(processes, isLive) })
-		r.must(r.new(r.config).Sweep(t.Context()))
+		r.must(made(r.name, r.config).Sweep(t.Context()))
 		r.released(held)
 	})
 }
@@ -151,7 +157,7 @@ func TestManyBoxesLeaveNothing(t *testing.T) {
 		return len(found)
 	}
 	everyRung(t, func(t *testing.T, r *rig) {
-		good := limited(r.command("true"), allLimits(t.Context(), r))
+		good := limited(r.command("true"), allLimits(r.offer))
 		missing, broken := good, good
 		missing.Argv, broken.Files.Workspace = []string{"no-such-program"}, digest.Of([]byte("not in the store"))
 		cancelled, cancel := context.WithCancel(t.Context())
@@ -159,7 +165,7 @@ func TestManyBoxesLeaveNothing(t *testing.T) {
 
 		descriptors, goroutines := count("/proc/self/fd/*"), runtime.NumGoroutine()
 		var held []string
-		for range 5 {
+		for range by(r, map[kernel]int{hostKernel: 5, gvisorKernel: 5, machineKernel: 1}) {
 			for _, spec := range []box.Spec{good, missing} {
 				b, err := r.Start(t.Context(), spec, box.Ports{})
 				r.must(err)
@@ -197,12 +203,12 @@ func blockedProbe(args []string) error {
 		return err
 	}
 	config := box.Config{Dir: args[1], Guest: guest()}
-	gap := rungs[manifest.RungNamespace].new(config).Probe(context.Background()).Gap
+	gap := made(manifest.RungNamespace, config).Probe(context.Background()).Gap
 	if gap == nil {
 		return errors.New("the namespace rung is offered")
 	}
 	fmt.Println(gap.Reason, gap.Code, gap.Message, gap.Hint)
-	if gap := rungs[manifest.RungProcess].new(config).Probe(context.Background()).Gap; gap != nil {
+	if gap := made(manifest.RungProcess, config).Probe(context.Background()).Gap; gap != nil {
 		return gap
 	}
 	return nil
@@ -233,6 +239,7 @@ func denyNewUserNamespaces() error {
 }
 
 func TestBlockedUserNamespacesAreARefusalWithTheFix(t *testing.T) {
+	only(t, manifest.RungNamespace)
 	newRig(t, manifest.RungNamespace)
 	refusal := func(cmd *exec.Cmd, fix string) {
 		t.Helper()

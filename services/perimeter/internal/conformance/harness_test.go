@@ -22,8 +22,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/gvisor"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/namespace"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/process"
+	ladder "github.com/bailey-runtime/bailey/services/perimeter/internal/rungs"
 )
 
 // kernel is what answers a program's system calls.
@@ -34,11 +33,12 @@ const (
 	hostKernel kernel = iota
 	// gvisorKernel has a /proc, /sys and /dev of its own making, and counts time in ticks.
 	gvisorKernel
+	// machineKernel is a Linux of the box's own. Unless a test says otherwise, it shows what the host's does.
+	machineKernel
 )
 
 // traits are the ways in which rungs may differ. All else is the same on each.
 type traits struct {
-	new    func(box.Config) box.Rung
 	kernel kernel
 	// needs lists the reasons for a gap that are the host's fault and not the rung's.
 	needs []problem.Reason
@@ -55,17 +55,21 @@ type traits struct {
 
 // rungs are the rungs under test.
 var rungs = map[manifest.Rung]traits{
-	manifest.RungProcess: {new: process.New, provide: mountSubject, showsHost: true},
+	manifest.RungProcess: {provide: mountSubject, showsHost: true},
 	manifest.RungNamespace: {
-		new: namespace.New, provide: mountSubject, showsHost: true,
+		provide: mountSubject, showsHost: true,
 		needs: []problem.Reason{box.ReasonUsernsBlocked, box.ReasonKernelTooOld},
 	},
 	manifest.RungGvisor: {
-		new: gvisor.New, kernel: gvisorKernel, provide: mountSubject, showsHost: true,
+		kernel: gvisorKernel, provide: mountSubject, showsHost: true,
 		needs:     []problem.Reason{box.ReasonUsernsBlocked, box.ReasonKernelTooOld, box.ReasonToolMissing},
 		allowance: gvisor.MemoryAllowance, guestThreads: 8,
 	},
+	manifest.RungFirecracker: machineTraits, manifest.RungQEMU: machineTraits, manifest.RungQEMUEmulated: machineTraits,
 }
+
+// made is a rung exactly as the perimeter has it.
+var made = ladder.New
 
 func mountSubject(spec *box.Spec) { spec.Mounts = []manifest.Mount{manifest.Mount(subject())} }
 
@@ -73,6 +77,9 @@ func mountSubject(spec *box.Spec) { spec.Mounts = []manifest.Mount{manifest.Moun
 func by[T any](r *rig, expected map[kernel]T) T {
 	r.Helper()
 	want, known := expected[r.kernel]
+	if !known && r.kernel == machineKernel {
+		want, known = expected[hostKernel]
+	}
 	if !known {
 		r.Fatalf("this test does not say what to expect of the %s rung's kernel", r.name)
 	}
@@ -80,7 +87,7 @@ func by[T any](r *rig, expected map[kernel]T) T {
 }
 
 // patience is how long a test waits for what must happen. Only a failure takes that long.
-const patience = time.Minute
+var patience = configIn("").BootTimeout
 
 // rig is one rung with a directory of its own.
 type rig struct {
@@ -93,11 +100,21 @@ type rig struct {
 	store  *treetest.Store
 }
 
+var probed = map[manifest.Rung]host.RungOffer{}
+
 func newRig(t testing.TB, name manifest.Rung, private ...string) *rig {
 	t.Helper()
-	config := box.Config{Dir: filepath.Join(t.TempDir(), "boxes"), Guest: guest(), Private: private}
-	r := &rig{TB: t, Rung: rungs[name].new(config), traits: rungs[name], name: name, config: config, store: treetest.New()}
-	if r.offer = r.Probe(t.Context()); r.offer.Gap != nil {
+	config := configIn(filepath.Join(t.TempDir(), "boxes"))
+	config.Private = private
+	r := &rig{TB: t, Rung: made(name, config), traits: rungs[name], name: name, config: config, store: treetest.New()}
+	// Like the perimeter, the suite boots a machine for a probe only once.
+	if r.offer = probed[name]; r.offer.Rung == "" {
+		r.offer = r.Probe(t.Context())
+	}
+	if r.kernel == machineKernel {
+		probed[name] = r.offer
+	}
+	if r.offer.Gap != nil {
 		if slices.Contains(r.needs, r.offer.Gap.Reason) {
 			testneed.Missing(t, r.offer.Gap.Message)
 		}
@@ -113,15 +130,15 @@ func newRig(t testing.TB, name manifest.Rung, private ...string) *rig {
 
 // everyRung runs test on each rung.
 func everyRung(t *testing.T, test func(*testing.T, *rig)) {
-	for name := range rungs {
+	for _, name := range chosen(t) {
 		t.Run(string(name), func(t *testing.T) { test(t, newRig(t, name)) })
 	}
 }
 
-// everyWalledRung runs test on each rung that is a security boundary.
+// everyWalledRung runs test on each rung that puts walls around a program.
 func everyWalledRung(t *testing.T, test func(*testing.T, *rig)) {
-	for name := range rungs {
-		if name.SecurityBoundary() {
+	for _, name := range chosen(t) {
+		if name != manifest.RungProcess {
 			t.Run(string(name), func(t *testing.T) { test(t, newRig(t, name)) })
 		}
 	}
@@ -138,6 +155,8 @@ func everyRungThatShowsTheHost(t *testing.T, test func(*testing.T, *rig)) {
 		}
 	})
 }
+
+func (r *rig) walled() bool { return r.name != manifest.RungProcess }
 
 func (r *rig) must(err error) {
 	r.Helper()
@@ -222,7 +241,7 @@ func (r *rig) start(spec box.Spec, ports box.Ports) *running {
 	}
 	ports.Stderr = &b.stderr
 	var err error
-	b.Box, err = r.Start(r.Context(), spec, ports)
+	b.Box, err = r.Start(r.Context(), r.located(spec), ports)
 	r.must(err)
 	watchdog := time.AfterFunc(patience, b.Kill)
 	r.Cleanup(func() {
@@ -342,8 +361,16 @@ func isLive(pid int) bool {
 }
 
 // nothingRuns requires that no process of a box is left on the host.
-func (r *rig) nothingRuns(marker string) {
+func (b *running) nothingRuns(marker string) {
+	r := b.rig
 	r.Helper()
+	if r.kernel == machineKernel {
+		// The machine stays up to be saved. What still ran in it would change its files.
+		if first := b.save(); first != b.save() {
+			r.Error("the files still change")
+		}
+		r.must(b.Destroy())
+	}
 	if marked, under := processesWith(marker), processesUnder(os.Getpid()); marked != nil || under != nil {
 		r.Errorf("still running: %v %v", marked, under)
 	}

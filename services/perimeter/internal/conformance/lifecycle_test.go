@@ -64,10 +64,10 @@ func TestKillEndsWhatIgnoresTerminate(t *testing.T) {
 			(setsid sh -c 'echo ready; while :; do echo more >>log; done' "$1" &); "$subject" idle`, marker)).await("ready")
 		b.Kill()
 		b.ends(box.Killed, 137).said("ready")
-		r.nothingRuns(marker)
 		if got := r.read(b.save().Workspace, "file"); got != "early\n" {
 			t.Errorf("saved %q", got)
 		}
+		b.nothingRuns(marker)
 	})
 }
 
@@ -121,13 +121,16 @@ func TestSaveReadsWhatTheProgramLocked(t *testing.T) {
 
 func TestFreezeHoldsARestlessProgram(t *testing.T) {
 	everyRung(t, func(t *testing.T, r *rig) {
+		if r.kernel == machineKernel {
+			t.Skip("a frozen machine cannot be saved; see TestAFrozenMachineIsStoppedFromOutside")
+		}
 		scripts := map[string]string{
 			"timer":  `"$subject" restless plain`,
 			"forker": `echo ready; while :; do (printf . >>ticks &); sleep 0; done`,
 			"execer": `echo ready; "$subject" reexec`,
 			"tracer": `"$subject" trace restless plain`,
 		}
-		if r.name.SecurityBoundary() {
+		if r.walled() {
 			scripts["untraceable timer"] = `"$subject" restless untraceable`
 		}
 		for name, script := range scripts {
@@ -195,7 +198,9 @@ func TestAGuestThatIsMissingOrWrong(t *testing.T) {
 	}
 	everyRung(t, func(t *testing.T, r *rig) {
 		probe := func(guest string) string {
-			gap := r.new(box.Config{Dir: r.config.Dir, Guest: guest}).Probe(t.Context()).Gap
+			config := r.config
+			config.Guest = guest
+			gap := made(r.name, config).Probe(t.Context()).Gap
 			if gap == nil {
 				t.Fatalf("offered with %s as the guest", guest)
 			}

@@ -32,7 +32,7 @@ func (r *rig) enforces(how host.Enforcement, limits manifest.Resources) bool {
 		return true
 	}
 	r.refuses(limited(r.command("true"), limits), box.ReasonLimitUnenforceable, "limit cannot be enforced")
-	if r.name.SecurityBoundary() && os.Geteuid() == 0 {
+	if r.walled() && os.Geteuid() == 0 {
 		testneed.Missing(r, how.Gap.Message)
 	}
 	return false
@@ -42,10 +42,10 @@ func TestTheOfferSaysHowEachLimitIsEnforced(t *testing.T) {
 	everyRung(t, func(t *testing.T, r *rig) {
 		want := host.Method(os.Getenv(methodVariable))
 		for resource, how := range r.offer.Limits.All() {
-			if (how.Method == "") == (how.Gap == nil) || !r.name.SecurityBoundary() && how.Gap == nil {
+			if (how.Method == "") == (how.Gap == nil) || !r.walled() && how.Gap == nil {
 				t.Errorf("%s: %+v", resource, how)
 			}
-			if want != "" && r.name.SecurityBoundary() && resource != "disk" && how.Method != want && how.Method != host.InGuest {
+			if want != "" && r.walled() && resource != "disk" && how.Method != want && how.Method != host.InGuest {
 				t.Errorf("%s: %+v, want %s", resource, how, want)
 			}
 		}
@@ -77,7 +77,7 @@ func TestCPULimit(t *testing.T) {
 			return
 		}
 		// A busy machine can only make the share smaller.
-		if r.kernel != hostKernel {
+		if r.kernel == gvisorKernel {
 			// Another kernel cannot tell the time that it ran from the time that it was held back.
 			r.run(limited(r.shell(`echo ready; while :; do :; done`), limits)).await("ready")
 			if share := hostShare(t); share > 260 {
@@ -185,7 +185,7 @@ func TestDiskLimit(t *testing.T) {
 
 // BenchmarkTrue is the part of `bailey run -- true` that a rung is responsible for.
 func BenchmarkTrue(b *testing.B) {
-	for name := range rungs {
+	for _, name := range chosen(b) {
 		b.Run(string(name), func(b *testing.B) {
 			r := newRig(b, name)
 			spec := r.command("true")

@@ -56,13 +56,17 @@ func TestMountsAreReadOnlyAtTheirOwnPath(t *testing.T) {
 
 func TestMountsThatAreRefused(t *testing.T) {
 	everyRung(t, func(t *testing.T, r *rig) {
+		if !r.showsHost {
+			r.refuses(mounting(r.command("true"), "/usr"), box.ReasonMountForbidden, "/usr")
+			return
+		}
 		dir := hostDir(r, "home/keys/key")
 		r.must(errors.Join(os.Symlink("nowhere", dir+"/dangling"), os.Symlink("/proc", dir+"/proc"),
 			os.Symlink("home/keys", dir+"/alias"), unix.Mkfifo(dir+"/fifo", 0o600)))
 		for _, path := range []string{dir + "/missing", dir + "/dangling", dir + "/home/keys/key/below"} {
 			r.refuses(mounting(r.command("true"), path), box.ReasonMountMissing, path)
 		}
-		if !r.name.SecurityBoundary() {
+		if !r.walled() {
 			return
 		}
 		r = newRig(t, r.name, dir+"/home")

@@ -37,7 +37,7 @@ func TestAllOutputArrivesThoughAChildLingers(t *testing.T) {
 		if out := b.stdout.String(); strings.Count(out, "\n") != 200000 || !strings.HasSuffix(out, "\n200000\n") {
 			t.Errorf("got %d lines", strings.Count(out, "\n"))
 		}
-		r.nothingRuns(marker)
+		b.nothingRuns(marker)
 	})
 }
 

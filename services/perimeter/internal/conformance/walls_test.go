@@ -91,6 +91,9 @@ func TestTheHostIsOutOfSight(t *testing.T) {
 
 func TestEveryNamespaceIsTheBoxsOwn(t *testing.T) {
 	everyWalledRung(t, func(t *testing.T, r *rig) {
+		if r.kernel == machineKernel {
+			t.Skip("a machine shares no kernel; see TestAMonitorIsConfinedOnTheHost")
+		}
 		for _, kind := range []string{"user", "mnt", "pid", "net", "ipc", "uts", "cgroup"} {
 			outside, err := os.Readlink("/proc/self/ns/" + kind)
 			r.must(err)
@@ -174,7 +177,11 @@ func TestNoPrivilegeAtAnyExecLevel(t *testing.T) {
 			spec.Grant.Exec = level
 			// In gVisor only uid 0 can empty its bounding set. With no_new_privs, nothing draws on that.
 			bounded := r.kernel != gvisorKernel || level == grant.ExecFull
-			r.run(spec).prints(fmt.Sprintf("%s capabilities=0 bounded=%t no_new_privs=1 seccomp=2", id, bounded))
+			capabilities := 0
+			if r.kernel == machineKernel && level == grant.ExecFull {
+				capabilities, bounded = 0xfb, false // Those over files, signals and users.
+			}
+			r.run(spec).prints(fmt.Sprintf("%s capabilities=%x bounded=%t no_new_privs=1 seccomp=2", id, capabilities, bounded))
 
 			spec.Argv = []string{subject(), "calls"}
 			r.run(spec).prints(`getpid=ok socket=ok family=EPERM unshare=EPERM clone=EPERM clone3=ENOSYS mount=EPERM

@@ -7,6 +7,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/firecracker"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/gvisor"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/namespace"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/process"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/qemu"
@@ -16,6 +17,7 @@ import (
 var makers = map[manifest.Rung]func(box.Config) box.Rung{
 	manifest.RungProcess:   process.New,
 	manifest.RungNamespace: namespace.New,
+	manifest.RungGvisor:    gvisor.New,
 	manifest.RungFirecracker: func(c box.Config) box.Rung {
 		return vm.New(c, manifest.RungFirecracker, firecracker.New())
 	},

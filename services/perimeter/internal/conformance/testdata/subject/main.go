@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"runtime"
 	"strconv"
+	"strings"
 	"sync"
 	"syscall"
 	"time"
@@ -130,7 +131,7 @@ func alone([]string) {
 
 // pester tries all that one process can do to another of the same user, on the guest of its box.
 func pester([]string) {
-	if first, _ := os.ReadFile("/proc/1/cmdline"); os.Getppid() != 1 || string(first) != "bailey-guest\x00__init\x00" {
+	if first, _ := os.ReadFile("/proc/1/cmdline"); os.Getppid() != 1 || !strings.HasPrefix(string(first), "bailey-guest\x00__") {
 		must(errors.New("not in a box"))
 	}
 	report("ptrace", unix.PtraceSeize(1))
