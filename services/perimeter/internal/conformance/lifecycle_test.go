@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -157,6 +158,22 @@ func TestFreezeHoldsARestlessProgram(t *testing.T) {
 			b.Kill()
 			b.ends(box.Killed, 137)
 		}
+	})
+}
+
+// A freeze interrupts whatever the box's processes wait for in the host's kernel.
+func TestFreezesDoNotDisturbTheProgram(t *testing.T) {
+	everyRung(t, func(_ *testing.T, r *rig) {
+		b := r.run(r.shell(`for i in $(seq 20); do (sleep 0) || exit; done; echo done`))
+		ended := make(chan box.End, 1)
+		go func() { ended <- b.Wait() }()
+		for len(ended) == 0 {
+			thaw, err := b.Freeze()
+			r.must(err)
+			thaw()
+			time.Sleep(20 * time.Millisecond) // This is the program's turn.
+		}
+		b.prints("done")
 	})
 }
 

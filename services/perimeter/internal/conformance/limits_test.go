@@ -119,9 +119,13 @@ func TestProcessLimit(t *testing.T) {
 		if !r.enforces(r.offer.Limits.Pids, limits) {
 			return
 		}
-		output, count := r.run(limited(r.command(subject(), "forks", "/bin/sleep"), limits)).ends(box.Exited, 0).stdout.String(), 0
-		if _, err := fmt.Sscanf(output, "fork=EAGAIN\n%d", &count); err != nil || count > 24 || count < 24-r.guestThreads {
-			r.Errorf("with a limit of 24: %q", output)
+		for _, level := range []grant.Exec{grant.ExecSandboxed, grant.ExecFull} {
+			spec := limited(r.command(subject(), "forks", "/bin/sleep"), limits)
+			spec.Grant.Exec = level
+			output, count := r.run(spec).ends(box.Exited, 0).stdout.String(), 0
+			if _, err := fmt.Sscanf(output, "fork=EAGAIN\n%d", &count); err != nil || count > 24 || count < 24-r.guestThreads {
+				r.Errorf("%v, with a limit of 24: %q", level, output)
+			}
 		}
 		r.run(limited(r.command("echo", "alone"), manifest.Resources{Pids: 1})).prints("alone")
 

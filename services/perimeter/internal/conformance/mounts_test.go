@@ -110,6 +110,7 @@ func deadEnds(r *rig, mount, dir string) {
 	r.must(err)
 	defer listener.Close()
 	r.must(errors.Join(unix.Mkfifo(dir+"/fifo", 0o666), os.Chmod(dir+"/socket", 0o777), os.Chmod(dir+"/fifo", 0o666)))
+	defer os.Remove(dir + "/fifo")
 	conn, err := net.Dial("unix", dir+"/socket")
 	r.must(err)
 	conn.Close()
@@ -151,9 +152,8 @@ func TestMountsBelowAMount(t *testing.T) {
 		if dir == "root" {
 			dir = nestedMounts(r)
 			defer func() {
-				r.must(os.Remove(dir + "/top/disk/fifo"))
 				r.must(filepath.Walk(dir, func(path string, _ os.FileInfo, _ error) error { return os.Chown(path, unprivilegedID, unprivilegedID) }))
-				cmd := again(t, "-test.run=^TestMountsBelowAMount$")
+				cmd := again(t, "-test.run=^TestMountsBelowAMount$/^"+string(r.name)+"$")
 				cmd.Env = append(cmd.Env, inside+"="+dir)
 				cmd.SysProcAttr.Credential = &syscall.Credential{Uid: unprivilegedID, Gid: unprivilegedID}
 				passes(t, cmd, t.Name())

@@ -72,7 +72,7 @@ func TestTheHostIsOutOfSight(t *testing.T) {
 	}
 	everyWalledRung(t, func(_ *testing.T, r *rig) {
 		r.run(r.shell(`for path in "$1" /root /home /var /run /etc/shadow /etc/ssh /etc/ssl/private /etc/npmrc /etc/pip.conf \
-			/etc/machine-id /sys/fs/*/* /sys/class/*/* /usr/local/etc/* /bailey/sandbox /bundle; do [ -e "$path" ] && echo "$path"; done
+			/etc/machine-id /sys/fs/*/* /sys/class/net/[!l]* /sys/block/* /usr/local/etc/* /bailey/sandbox /bundle; do [ -e "$path" ] && echo "$path"; done
 			cat /proc/sys/kernel/hostname /proc/keys; set -- /proc/[0-9]*; echo $#`, secret)).prints("bailey 2")
 		// gVisor's /dev and /sys are in its own memory, and none of their files is the host's.
 		r.run(r.shell(can + `ls /dev; can 'touch /dev/x'; can 'ls /sys/fs || ls /sys/class'

@@ -110,5 +110,5 @@ func blameRunsc(err error) error {
 		return err
 	}
 	return problem.Failed(box.ReasonBootFailed, "runsc ended before it started the program: %s", problem.From(err).Message).
-		Fix("Check that `runsc --rootless --network=none do true` works here, and that bailey and bailey-guest come from the same build.")
+		Fix("Check that `runsc --rootless --platform=ptrace --network=none do true` works here, and that bailey and bailey-guest come from the same build.")
 }

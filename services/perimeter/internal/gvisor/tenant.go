@@ -49,6 +49,9 @@ func (t tenant) Admit(parts *hostbox.Parts) error {
 		"--root=" + boot.SandboxBundle + "/state",
 		// The walls give runsc one user, and have already put it in its cgroups.
 		"--rootless", "--ignore-cgroups",
+		// Systrap, the default of later releases, is faster, but its programs
+		// crash once the host has frozen and thawed it.
+		"--platform=ptrace",
 		"--network=none", "--host-uds=none", "--host-fifo=none",
 		// A layer of runsc's own would be outside the box's disk.
 		"--overlay2=none",
@@ -56,6 +59,6 @@ func (t tenant) Admit(parts *hostbox.Parts) error {
 	}}
 	parts.Patience = t.bootTimeout
 	parts.Late = problem.Failed(box.ReasonBootTimeout, "runsc did not start the program within %s", t.bootTimeout).
-		Fix("Check that the host is not overloaded, that --cpus is not tiny, and that `runsc --rootless --network=none do true` works here.")
+		Fix("Check that the host is not overloaded, that --cpus is not tiny, and that `runsc --rootless --platform=ptrace --network=none do true` works here.")
 	return nil
 }

@@ -170,6 +170,7 @@ func hog(args []string) {
 
 // forks fills the process limit, and then counts the threads in the box that are not the guest's.
 func forks(args []string) {
+	_ = unix.Setrlimit(unix.RLIMIT_NPROC, &unix.Rlimit{Cur: 1000, Max: 1000}) // The limit must hold whatever this does.
 	var err error
 	for i := 0; i < 200 && err == nil; i++ {
 		_, err = syscall.ForkExec(args[0], []string{"sleep", "600"}, nil)
@@ -261,6 +262,7 @@ func hoard(args []string) {
 	_, err = file.Write(make([]byte, number(args[1])<<20))
 	must(err)
 	time.Sleep(time.Hour)
+	runtime.KeepAlive(file) // A collected file is closed.
 }
 
 // burrow leaves a very deep tree of directories that nobody may read.
