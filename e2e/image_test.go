@@ -197,6 +197,7 @@ func TestThePerimeterPullsForAStockClient(t *testing.T) {
 	if got := p.output("pinned"); got != "one" {
 		t.Fatalf("printed %q", got)
 	}
+	w.bailey("audit", "export", "pinned").says(`"effect":{"kind":"pull","target":"` + ref)
 
 	var asked atomic.Bool
 	silent := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {

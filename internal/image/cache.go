@@ -36,6 +36,8 @@ const (
 // Cache holds unpacked images. An entry appears whole, by one rename, and a
 // shared lock on its directory keeps it from being collected.
 type Cache struct {
+	// BeforePull, if set, is called before a registry is asked for an image. Its error prevents that.
+	BeforePull func(context.Context) error
 	Limits Limits
 	base   string
 	dir    string

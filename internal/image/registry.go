@@ -42,6 +42,11 @@ func (c *Cache) pull(ctx context.Context, reference string, pin digest.Digest, p
 	} else if image, err := c.cachedTag(ctx, ref); image != nil || err != nil {
 		return image, err
 	}
+	if c.BeforePull != nil {
+		if err := c.BeforePull(ctx); err != nil {
+			return nil, err
+		}
+	}
 	r, err := dial(ctx, ref.Context())
 	if err != nil {
 		return nil, err

@@ -130,6 +130,8 @@ type EffectKind string
 const (
 	// EffectStart is starting a box. To deny it is to refuse the run.
 	EffectStart EffectKind = "start"
+	// EffectPull is fetching the run's image from a registry, before its box starts.
+	EffectPull EffectKind = "pull"
 	// EffectCheckpoint is saving a box's files.
 	EffectCheckpoint EffectKind = "checkpoint"
 )

@@ -56,6 +56,9 @@ func (r *Run) apply(in Input) error {
 	case event.BoxStarting:
 		return r.starting(data, in.Event.Time)
 	case event.EffectAllowed:
+		if data.Effect.Kind == event.EffectPull {
+			return r.step(data.Step, Placed)
+		}
 		return r.step(data.Step, Running)
 	case event.EffectDenied:
 		return r.denied(data)
@@ -142,7 +145,7 @@ func (r *Run) placed(data event.RunPlaced) error {
 		return errors.New("that holder is gone")
 	}
 	err := cmp.Or(r.expect(data.Attempt, Admitted, Queued), r.sameRequest(data.Request), r.notStopped())
-	r.Placement, r.Phase = &data, Placed
+	r.Placement, r.Phase, r.Step = &data, Placed, 0
 	return err
 }
 
@@ -188,7 +191,7 @@ func (r *Run) reprovisioning(data event.RunReprovisioning) error {
 	if !r.Planned {
 		r.Reprovisions++
 	}
-	r.Attempt, r.Phase, r.Step, r.Gone = r.Attempt+1, Admitted, 0, nil
+	r.Attempt, r.Phase, r.Gone = r.Attempt+1, Admitted, nil
 	return err
 }
 

@@ -64,6 +64,10 @@ func (a *attempt) serve(ctx context.Context) error {
 		// A pull that a stop or a shutdown cut short is no refusal of the run.
 		return problem.Failed("interrupted", "the attempt was halted before its image was ready").Fix("start the run again")
 	}
+	if err != nil && a.halted() != nil {
+		// The halt cut the checks short, which is no fault of the run's. It is ended or placed again.
+		return err
+	}
 	if err != nil {
 		return a.refuse(ctx, err)
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/image"
+	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -23,8 +24,18 @@ func (a *attempt) openImage(rung manifest.Rung) (*box.Root, error) {
 	}
 	ctx, cancel := context.WithTimeout(a.unhalted, pullLimit)
 	defer cancel()
+	cache := image.NewCache(a.p.config.Cache)
+	cache.BeforePull = func(ctx context.Context) error {
+		r, err := a.journal.step(ctx, func(step event.Step) event.Data {
+			return event.EffectAllowed{Step: step, Effect: event.Effect{Kind: event.EffectPull, Target: string(ref)}}
+		})
+		if err != nil {
+			return err
+		}
+		return r.wait(ctx)
+	}
 	var err error
-	if a.image, err = image.NewCache(a.p.config.Cache).Pinned(ctx, ref); err != nil {
+	if a.image, err = cache.Pinned(ctx, ref); err != nil {
 		return nil, err
 	}
 	return &box.Root{Dir: a.image.Dir(), Disk: a.image.Disk}, nil

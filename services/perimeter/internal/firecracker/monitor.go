@@ -39,13 +39,7 @@ func (m *monitor) Survey() (string, *problem.Problem) {
 	if gap != nil {
 		return "", gap
 	}
-	device, err := os.OpenFile(m.kvm, os.O_RDWR, 0)
-	if err != nil {
-		return "", problem.Refused(box.ReasonKVMUnusable, "Firecracker needs KVM: %v", err).
-			Fix("Turn on virtualisation in the firmware, or nested virtualisation for a cloud machine, and run `modprobe kvm_intel` or `modprobe kvm_amd`. Give a container `--device /dev/kvm`.")
-	}
-	device.Close()
-	return found.version + " " + found.stamp, nil
+	return found.version + " " + found.stamp, vm.CheckKVM(m.kvm)
 }
 
 // Describe implements vm.Monitor.

@@ -52,7 +52,7 @@ func (m monitor) Survey() (string, *problem.Problem) {
 			Fix("Install QEMU: `sudo apt install qemu-system-x86`, or `sudo dnf install qemu-system-x86-core`.")
 	}
 	if m.accelerator == KVM {
-		if gap := vm.CheckKVM(); gap != nil {
+		if gap := vm.CheckKVM("/dev/kvm"); gap != nil {
 			return "", gap
 		}
 	}

@@ -9,9 +9,9 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
-// CheckKVM says why /dev/kvm cannot be opened. That it can is no proof that it works.
-func CheckKVM() *problem.Problem {
-	device, err := os.OpenFile("/dev/kvm", os.O_RDWR, 0)
+// CheckKVM says why KVM's device cannot be opened. That it can is no proof that it works.
+func CheckKVM(path string) *problem.Problem {
+	device, err := os.OpenFile(path, os.O_RDWR, 0)
 	switch {
 	case err == nil:
 		device.Close()
@@ -21,6 +21,6 @@ func CheckKVM() *problem.Problem {
 			Fix("Run `sudo usermod -aG kvm $USER` and `bailey down`, and log in again.")
 	default:
 		return problem.Refused(box.ReasonKVMUnusable, "this host has no KVM: %v", err).
-			Fix("Turn on virtualization in the firmware, or nested virtualization for this machine, and run `sudo modprobe kvm_intel` or `kvm_amd`.")
+			Fix("Turn on virtualization in the firmware, or nested virtualization for this machine, and run `sudo modprobe kvm_intel` or `kvm_amd`. Give a container `--device /dev/kvm`.")
 	}
 }
