@@ -189,7 +189,13 @@ func lastWords(m Machine) string {
 		m.Kill()
 		<-m.Exited()
 	}
-	console := strings.Join(strings.Fields(strings.TrimSuffix(m.Console(), "\nsignal: killed")), " ")
+	console := strings.TrimSuffix(m.Console(), "\nsignal: killed")
+	// The cause of a panic comes before it, and only registers after.
+	if before, rest, found := strings.Cut(console, "Kernel panic"); found {
+		line, _, _ := strings.Cut(rest, "\n")
+		console = before + "Kernel panic" + line
+	}
+	console = strings.Join(strings.Fields(console), " ")
 	if console == "" {
 		return "nothing"
 	}
