@@ -19,7 +19,7 @@ const (
 	SandboxConfig = SandboxBundle + "/config.json"
 )
 
-// StdinVariable, if set, tells a guest that its channel is its stdin and not ChannelFD.
+// StdinVariable is set to tell a guest that its channel is its stdin and not ChannelFD.
 const StdinVariable = "BAILEY_CHANNEL_IS_STDIN"
 
 // SandboxGuestID is the real user of the guest in a sandbox. No program has it.

@@ -45,7 +45,7 @@ func library() []byte {
 		entry(elf.DT_HASH, unsafe.Offsetof(m.Hash)),
 		entry(elf.DT_STRTAB, unsafe.Offsetof(m.Names)), entry(elf.DT_STRSZ, unsafe.Sizeof(m.Names)),
 		entry(elf.DT_SYMTAB, unsafe.Offsetof(m.Symbols)), entry(elf.DT_SYMENT, elf.Sym64Size),
-		entry(elf.DT_RELA, unsafe.Offsetof(m.Slot)), entry(elf.DT_RELASZ, unsafe.Sizeof(m.Slot)), entry(elf.DT_RELAENT, unsafe.Sizeof(m.Slot)),
+		entry(elf.DT_RELA, unsafe.Offsetof(m.Slot)), entry(elf.DT_RELASZ, unsafe.Sizeof(m.Slot)), entry(elf.DT_RELAENT, unsafe.Sizeof(m.Slot)), //nolint:misspell // It is the name in ELF.
 	}
 	const defined, imported = 1, 2
 	copy(m.Names[:], "\x00statx\x00syscall\x00")
