@@ -48,7 +48,7 @@ reboot -f
 
 // TestCgroupV2 boots a distribution's kernel under QEMU's emulator, which needs no KVM.
 func TestCgroupV2(t *testing.T) {
-	if rerun || testing.Short() || runtime.GOARCH != "amd64" {
+	if rerun || os.Getenv(rungsVariable) != "" || testing.Short() || runtime.GOARCH != "amd64" {
 		t.Skip("this runs once, on amd64, without -short")
 	}
 	qemu, busybox := testneed.Program(t, "qemu-system-x86_64"), testneed.Program(t, "busybox")

@@ -98,7 +98,7 @@ func passes(t *testing.T, cmd *exec.Cmd, name string) {
 }
 
 func TestUnprivileged(t *testing.T) {
-	if rerun {
+	if rerun || os.Getenv(rungsVariable) != "" {
 		return
 	}
 	testneed.Root(t)
