@@ -38,9 +38,9 @@ const (
 type Cache struct {
 	// BeforePull, if set, is called before a registry is asked for an image. Its error prevents that.
 	BeforePull func(context.Context) error
-	Limits Limits
-	base   string
-	dir    string
+	Limits     Limits
+	base       string
+	dir        string
 }
 
 // NewCache returns the images in dir, which is usually home.Cache(). It creates nothing.

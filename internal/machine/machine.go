@@ -32,6 +32,8 @@ const (
 	Serial          = "serial"
 	// VsockPort is where the guest listens.
 	VsockPort = 1024
+	// VsockTaken is the host's first byte there. A connection without it is one that the host gave up.
+	VsockTaken byte = '\n'
 )
 
 // Order has exactly one field set.

@@ -106,14 +106,21 @@ func acceptHost() (*os.File, error) {
 		return nil, err
 	}
 	defer unix.Close(listener)
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrVM{CID: unix.VMADDR_CID_ANY, Port: machine.VsockPort}), unix.Listen(listener, 1)); err != nil {
+	if err := errors.Join(unix.Bind(listener, &unix.SockaddrVM{CID: unix.VMADDR_CID_ANY, Port: machine.VsockPort}), unix.Listen(listener, 8)); err != nil {
 		return nil, err
 	}
 	for {
 		fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
-		if !errors.Is(err, unix.EINTR) {
-			return os.NewFile(uintptr(fd), "vsock"), err
+		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
+			continue
+		} else if err != nil {
+			return nil, err
 		}
+		channel, first := os.NewFile(uintptr(fd), "vsock"), []byte{0}
+		if _, err := channel.Read(first); err == nil && first[0] == machine.VsockTaken {
+			return channel, nil
+		}
+		channel.Close()
 	}
 }
 

@@ -118,6 +118,16 @@ func TestChannelLosesNoByteAndCloseInterruptsIt(t *testing.T) {
 	}
 }
 
+func TestAChannelRequestThatIsLostIsMadeAgain(t *testing.T) {
+	channel, err := newHost(t, losesARequest).mustBoot(t, nil).machine.Channel(t.Context())
+	must(t, err)
+	defer channel.Close()
+	got := make([]byte, len(guestHello))
+	if _, err := io.ReadFull(channel, got); err != nil || string(got) != guestHello {
+		t.Errorf("read %q, %v", got, err)
+	}
+}
+
 func TestPauseResumeAndKill(t *testing.T) {
 	b := newHost(t, works).mustBoot(t, nil)
 	must(t, b.machine.Pause())

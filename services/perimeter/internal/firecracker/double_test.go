@@ -31,6 +31,7 @@ const (
 	guestHangs    behaviour = "guest-hangs"
 	guestPanics   behaviour = "guest-panics"
 	garblesVsock  behaviour = "garbles-vsock"
+	losesARequest behaviour = "loses-a-request"
 	linksVsock    behaviour = "links-vsock"
 	floodsConsole behaviour = "floods-console"
 )
@@ -162,7 +163,11 @@ func (d double) listenVsock(path string) error {
 			if err != nil {
 				return
 			}
-			if line, _ := bufio.NewReader(conn).ReadString('\n'); line == "CONNECT 1024\n" && attempt >= 3 {
+			switch line, _ := bufio.NewReader(conn).ReadString('\n'); {
+			case line != "CONNECT 1024\n":
+			case attempt == 0 && d.acts == losesARequest:
+				_, _ = io.Copy(io.Discard, conn)
+			case attempt >= 3:
 				d.playGuest(conn)
 			}
 			conn.Close()
@@ -181,6 +186,9 @@ func (d double) playGuest(conn net.Conn) {
 		fmt.Fprint(conn, strings.Repeat("\x1b", 1000))
 	default:
 		fmt.Fprint(conn, "OK 1073741824\n"+guestHello)
+		if _, err := conn.Read([]byte{0}); err != nil {
+			return
+		}
 	}
 	_, _ = io.Copy(conn, conn)
 }

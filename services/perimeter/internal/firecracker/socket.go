@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"os"
 	"regexp"
 	"time"
 
@@ -20,6 +21,9 @@ const (
 	firstRetry   = time.Millisecond
 	slowestRetry = 20 * time.Millisecond
 	maxGreeting  = len("OK 4294967295\n")
+	// vsockPatience ends an attempt that nothing will answer: Linux drops a request
+	// that comes while its driver starts, and an idle Firecracker never times one out.
+	vsockPatience = time.Second
 )
 
 var greeting = regexp.MustCompile(`^OK [0-9]+\n$`)
@@ -54,7 +58,6 @@ func (m *machine) dialGuest(ctx context.Context) (*socket, error) {
 	if err != nil {
 		return nil, err
 	}
-	// An attempt has no time-out of its own: the guest might accept one that was given up.
 	keep := context.AfterFunc(ctx, func() { conn.Close() })
 	err = handshake(conn)
 	if !keep() {
@@ -68,7 +71,10 @@ func (m *machine) dialGuest(ctx context.Context) (*socket, error) {
 }
 
 // handshake reads a byte at a time, since the guest's first bytes may follow the greeting at once.
-func handshake(conn io.ReadWriter) error {
+func handshake(conn net.Conn) error {
+	if err := conn.SetReadDeadline(time.Now().Add(vsockPatience)); err != nil {
+		return err
+	}
 	if _, err := fmt.Fprintf(conn, "CONNECT %d\n", vm.VsockPort); err != nil {
 		return err
 	}
@@ -81,7 +87,8 @@ func handshake(conn io.ReadWriter) error {
 	if !greeting.Match(line) {
 		return fmt.Errorf("its vsock answered %q", line)
 	}
-	return nil
+	_, err := conn.Write([]byte{vm.VsockTaken})
+	return errors.Join(err, conn.SetReadDeadline(time.Time{}))
 }
 
 // retry dials until the other side is up, is plainly broken, or ctx ends.
@@ -101,7 +108,7 @@ func retry(ctx context.Context, dial func() (*socket, error)) (*socket, error) {
 
 // notUp is true of a side that is still starting, and of one that is exiting.
 func notUp(err error) bool {
-	for _, early := range []error{io.EOF, unix.ENOENT, unix.ESRCH, unix.ECONNREFUSED, unix.ECONNRESET, unix.EPIPE, unix.EAGAIN} {
+	for _, early := range []error{io.EOF, os.ErrDeadlineExceeded, unix.ENOENT, unix.ESRCH, unix.ECONNREFUSED, unix.ECONNRESET, unix.EPIPE, unix.EAGAIN} {
 		if errors.Is(err, early) {
 			return true
 		}

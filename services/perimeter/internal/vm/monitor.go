@@ -11,8 +11,11 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
-// VsockPort is where a guest that was given OverVsock listens.
-const VsockPort = machine.VsockPort
+// VsockPort is where a guest that was given OverVsock listens, and VsockTaken what it must hear first.
+const (
+	VsockPort  = machine.VsockPort
+	VsockTaken = machine.VsockTaken
+)
 
 // The kernel arguments that tell the guest where its channel is. A Monitor adds one.
 const (
