@@ -23,7 +23,7 @@ func TestSurveyNamesWhatIsMissing(t *testing.T) {
 		"namesake":    {func(t *testing.T, h host) { h.script(t, "jailer", "echo Subsetter 16") }, box.ReasonToolMissing, "does not call itself Jailer"},
 		"broken":      {func(t *testing.T, h host) { h.script(t, "jailer", "echo no libc >&2; exit 1") }, box.ReasonToolMissing, "no libc"},
 		"wrapper":     {func(t *testing.T, h host) { h.script(t, "firecracker", "echo Firecracker v"+doubleVersion) }, box.ReasonToolMissing, "not an ELF"},
-		"kvm":         {func(t *testing.T, h host) { must(t, os.Remove(h.path("kvm"))) }, box.ReasonKVMUnusable, "needs KVM"},
+		"kvm":         {func(t *testing.T, h host) { must(t, os.Remove(h.path("kvm"))) }, box.ReasonKVMUnusable, "has no KVM"},
 		"root": {func(t *testing.T, _ host) {
 			must(t, syscall.Seteuid(65534))
 			t.Cleanup(func() { must(t, syscall.Seteuid(0)) })
