@@ -15,6 +15,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/route"
 )
 
 var update = flag.Bool("update", false, "write the events' schemas from their Go types")
@@ -89,6 +90,8 @@ func special(t reflect.Type) *jsonschema.Schema {
 		return oneOf(event.GoalMet, event.Failed, event.BudgetExhausted, event.Stopped, event.MaxReprovisionsExceeded)
 	case reflect.TypeFor[event.Verdict]():
 		return oneOf(event.Accepted, event.Void, event.Rejected)
+	case reflect.TypeFor[route.Class]():
+		return oneOf(route.ReversibleCheap.String(), route.IrreversibleBounded.String(), route.IrreversibleConsequential.String())
 	case reflect.TypeFor[event.Stdin]():
 		return oneOf(event.StdinStream, event.StdinAttached)
 	case reflect.TypeFor[problem.Code]():

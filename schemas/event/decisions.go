@@ -116,53 +116,6 @@ type BoxStarting struct {
 	ImageDigest digest.Digest `json:"image_digest,omitzero"`
 }
 
-// Effect is something that the perimeter does on a run's behalf.
-type Effect struct {
-	Kind EffectKind `json:"kind"`
-	// Target is what it is done to.
-	Target string `json:"target,omitempty"`
-}
-
-// EffectKind tells effects apart.
-type EffectKind string
-
-// The kinds of effect.
-const (
-	// EffectStart is starting a box. To deny it is to refuse the run.
-	EffectStart EffectKind = "start"
-	// EffectPull is fetching the run's image from a registry, before its box starts.
-	EffectPull EffectKind = "pull"
-	// EffectCheckpoint is saving a box's files.
-	EffectCheckpoint EffectKind = "checkpoint"
-)
-
-// EffectAllowed announces an effect. It happens only once this is in the chain.
-type EffectAllowed struct {
-	Step
-	Effect Effect `json:"effect"`
-}
-
-// EffectDenied records an effect that did not happen.
-type EffectDenied struct {
-	Step
-	Effect  Effect           `json:"effect"`
-	Problem *problem.Problem `json:"problem"`
-}
-
-// Usage is an amount of each counted budget.
-type Usage struct {
-	Commands uint64 `json:"commands"`
-	APICalls uint64 `json:"api_calls"`
-	// MoneyMillionths is in millionths of the currency's unit.
-	MoneyMillionths uint64 `json:"money_millionths"`
-}
-
-// BudgetCharged adds to what a run has used. Use outlives a box.
-type BudgetCharged struct {
-	Step
-	Cost Usage `json:"cost"`
-}
-
 // CheckpointSaved says that these files are durable, whole.
 type CheckpointSaved struct {
 	Step

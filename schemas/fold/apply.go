@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
@@ -59,15 +58,12 @@ func (r *Run) apply(in Input) error {
 		if data.Effect.Kind == event.EffectPull {
 			return r.step(data.Step, Placed)
 		}
+		r.Used, r.Sent = r.Used.Plus(data.Reserved), r.Sent.with(data)
 		return r.step(data.Step, Running)
 	case event.EffectDenied:
 		return r.denied(data)
 	case event.BudgetCharged:
-		r.Used = event.Usage{
-			Commands:        saturatingAdd(r.Used.Commands, data.Cost.Commands),
-			APICalls:        saturatingAdd(r.Used.APICalls, data.Cost.APICalls),
-			MoneyMillionths: saturatingAdd(r.Used.MoneyMillionths, data.Cost.MoneyMillionths),
-		}
+		r.Used, r.Sent = r.Used.Minus(data.Released).Plus(data.Cost), r.Sent.finished(data)
 		return r.step(data.Step, Running)
 	case event.CheckpointSaved:
 		r.Files = data.Files
@@ -249,5 +245,3 @@ func explained(why *problem.Problem) error {
 	}
 	return nil
 }
-
-func saturatingAdd(a, b uint64) uint64 { return a + min(b, math.MaxUint64-a) }

@@ -68,7 +68,10 @@ type Run struct {
 	// Files is the last checkpoint, or else what the run was given.
 	Files       event.Files
 	Checkpoints uint64
-	Used        event.Usage
+	// Used includes what is reserved for effects that have not been charged.
+	Used event.Usage
+	// Sent holds the bounded commands of every attempt.
+	Sent Sent
 
 	Stop    *event.RunStop
 	Refusal *problem.Problem

@@ -26,6 +26,7 @@ type Manifest struct {
 	// Egress is where the box may connect under network Allowlist. Under
 	// network Full it adds addresses that are not public.
 	Egress []egress.Entry `json:"egress,omitempty"`
+	Edge
 	// Image is the box's root. Without one, that is the rung's own.
 	Image Image `json:"image,omitempty"`
 	// Mounts are host paths that the box sees, read-only, at the same path.

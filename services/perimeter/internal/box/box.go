@@ -75,6 +75,8 @@ type Spec struct {
 	Argv   []string
 	// Env is laid over the rung's own PATH, HOME and the like.
 	Env []string
+	// Trust holds PEM certificates that the program is to trust, beside its root's own.
+	Trust []byte
 	// Files are what the box starts with, read from Blobs.
 	Files Files
 	Blobs tree.Source
@@ -96,6 +98,29 @@ type Ports struct {
 	// Checkpoint serves `bailey-guest checkpoint`, one call at a time. The
 	// program is told of success only when it has returned nil.
 	Checkpoint func(ctx context.Context) error
+	// Network is the way out, and must be set if the grant has one. It is called
+	// once, with the stream that carries the box's packets, and returns when
+	// that fails or ctx ends. The process rung does not use it.
+	Network func(ctx context.Context, packets io.ReadWriter)
+	// Call serves `bailey-guest call`, several at a time. ctx ends with the box.
+	Call func(ctx context.Context, call Call) (Answer, error)
+}
+
+// Call is a box's request for a mediated command. Nothing in it is checked.
+type Call struct {
+	Command string
+	// Key is the idempotency key, if the program gave one.
+	Key string
+	// Arguments should be a JSON object.
+	Arguments []byte
+}
+
+// Answer is what a command printed, and how it ended.
+type Answer struct {
+	Status int
+	Output []byte
+	// Repeated says that this is the record of an earlier call with the same key.
+	Repeated bool
 }
 
 // Box is a running box. It is safe for concurrent use, and no method but Wait,
