@@ -1,0 +1,45 @@
+package wire
+
+import (
+	"encoding/binary"
+	"io"
+	"net/netip"
+)
+
+// The addresses of a box's network. They are the same in every box, and mean nothing outside it.
+var (
+	GatewayAddr = netip.AddrFrom4([4]byte{198, 18, 0, 1})
+	BoxAddr     = netip.AddrFrom4([4]byte{198, 18, 0, 2})
+	BoxAddr6    = netip.AddrFrom16([16]byte{0xfd, 0xba, 0x11, 0xe7, 15: 2})
+)
+
+const (
+	// MTU is that of a box's network device, where its kernel lets that be set.
+	MTU = 65520
+	// PacketPrefix is the size of the big-endian length before each IP packet on a Packets stream.
+	PacketPrefix = 2
+	// MaxPacket is all that such a length can say.
+	MaxPacket = 1<<16 - 1
+)
+
+// ReadPackets calls take with each packet of a stream, until that fails. A
+// packet is valid only during the call.
+func ReadPackets(stream io.Reader, take func(packet []byte)) error {
+	buffer := make([]byte, Window+PacketPrefix+MaxPacket)
+	for held := 0; ; {
+		n, err := stream.Read(buffer[held:])
+		rest := buffer[:held+n]
+		for len(rest) >= PacketPrefix {
+			end := PacketPrefix + int(binary.BigEndian.Uint16(rest))
+			if end > len(rest) {
+				break
+			}
+			take(rest[PacketPrefix:end:end])
+			rest = rest[end:]
+		}
+		if err != nil {
+			return err
+		}
+		held = copy(buffer, rest)
+	}
+}
