@@ -19,6 +19,10 @@ import (
 const usage = `bailey-guest is the helper inside a Bailey box.
 
 Usage:
+  ` + helper.CallUsage + `
+                            Have the host run a command that the run may use. The
+                            arguments default to {}, and - reads them from stdin. A
+                            call with the KEY of an earlier one gets that one's answer
   bailey-guest checkpoint   Save /workspace and $HOME; return once they are saved
   bailey-guest dispose      Destroy this box; the run resumes from its last checkpoint
   bailey-guest help         Show this text
@@ -51,6 +55,13 @@ func run(args []string) error {
 	if len(args) == 2 && (args[1] == "--help" || args[1] == "-h") {
 		args = args[1:]
 	}
+	if len(args) > 0 && args[0] == string(helper.Call) {
+		status, err := helper.RunCall(args[1:])
+		if err == nil {
+			os.Exit(status)
+		}
+		return err
+	}
 	if len(args) != 1 {
 		return problem.Invalid("bad_usage", "expected one command and no arguments").Fix("\n%s", usage)
 	}
@@ -62,7 +73,7 @@ func run(args []string) error {
 		_, err := fmt.Println("bailey-guest", version.String())
 		return err
 	case string(helper.Checkpoint), string(helper.Dispose):
-		return helper.Call(helper.Request(command))
+		return helper.Ask(helper.Request(command))
 	case boot.Command:
 		return pid1.Main()
 	case vminit.Command:

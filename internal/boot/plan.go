@@ -45,12 +45,34 @@ type Plan struct {
 
 // Walls is what a guest builds in its new namespaces.
 type Walls struct {
-	// Built says that the rung has made the root and the network itself, and Root is unused.
+	// Built says that the rung has made the root and the loopback itself, and Root is unused.
 	Built bool `json:",omitzero"`
 	Root  Root
 	Jail  Jail
+	// Device is the box's way to its gateway.
+	Device Device `json:",omitzero"`
 	// Sandbox, if set, is run in place of a program. Of Jail, only the cgroups bind it.
 	Sandbox *Sandbox `json:",omitzero"`
+}
+
+// Device is a kind of network device, whose packets the guest carries to the host.
+type Device string
+
+// The kinds of device.
+const (
+	NoDevice Device = ""
+	// Veth needs only a network namespace.
+	Veth Device = "veth"
+	// Tun needs /dev/net/tun.
+	Tun Device = "tun"
+	// SandboxTun is Tun on a sandbox's kernel.
+	SandboxTun Device = "sandbox tun"
+)
+
+// Bundle is certificates, and the files that are to hold them in place of what the root has there.
+type Bundle struct {
+	Paths []string
+	Text  wire.Raw
 }
 
 // Handle names an open file that came with the plan, from 1. Zero is none.
@@ -74,6 +96,8 @@ type Root struct {
 	Image *Node `json:",omitzero"`
 	// Nodes are made in order.
 	Nodes []Node
+	// Bundles are written after the Nodes.
+	Bundles []Bundle `json:",omitzero"`
 	// ShmBytes is the size of /dev/shm.
 	ShmBytes uint64
 }

@@ -36,6 +36,13 @@ const (
 	VsockTaken byte = '\n'
 )
 
+// The directories of the initramfs that hold modules, to be loaded in the order of their names.
+const (
+	ModulesDir = "/modules"
+	// NetworkModulesDir is for a machine with a network, and may be empty.
+	NetworkModulesDir = "/network"
+)
+
 // Order has exactly one field set.
 type Order struct {
 	Build *Build `json:",omitzero"`
@@ -58,6 +65,8 @@ type Build struct {
 	Image, WritableRoot          bool
 	Workspace, WritableWorkspace bool
 	Etc                          []File
+	Bundles                      []boot.Bundle
+	Network                      bool
 	Files                        Files
 	MaxBytes                     int64
 	ShmBytes                     uint64

@@ -7,14 +7,20 @@
 //
 // A frame is a length, as four big-endian bytes, and that much JSON. Each
 // stream begins with one frame from the host, which names its [Purpose]. After
-// that the control stream carries a [Message] in each frame, and the others
-// carry plain bytes. A conversation runs:
+// that the control stream carries a [Message] in each frame, and the program's
+// three carry plain bytes. A conversation runs:
 //
 //	host   start
 //	guest  started, or else one of not_started and failed, which end it
 //	host   terminate, close_output    at any time
 //	guest  checkpoint                 one at a time; the host answers checkpointed
+//	guest  open_lane                  [MaxLanes] times at most; the host opens a lane
 //	guest  exited or disposed         after the last byte of output
+//
+// On a lane the guest writes a frame with a [Call], the host one with an
+// [Answer], and so on. The packets stream is opened first, and only for a box
+// with a network. Both sides write IP packets on it, each after its length as
+// two big-endian bytes.
 //
 // Unknown fields are ignored, so one that is safe to ignore may be added. A new
 // purpose or type of message raises [Version], which both sides must share.
@@ -34,6 +40,8 @@ const (
 	Stdin   Purpose = "stdin"
 	Stdout  Purpose = "stdout"
 	Stderr  Purpose = "stderr"
+	Packets Purpose = "packets"
+	Lane    Purpose = "lane"
 )
 
 // Type says what a Message means, and which of its fields are set.
@@ -61,6 +69,8 @@ const (
 	Failed Type = "failed"
 	// Checkpoint asks the host to save the box's files.
 	Checkpoint Type = "checkpoint"
+	// OpenLane asks for one more stream for calls.
+	OpenLane Type = "open_lane"
 	// Exited gives the program's Status.
 	Exited Type = "exited"
 	// Disposed says that the program asked for its box to be destroyed.

@@ -1,5 +1,6 @@
-// Package helper carries a program's requests to the first process of its box:
-// one wire frame each way, over a Unix socket.
+// Package helper carries a program's requests to the first process of its box,
+// over a Unix socket. A request is one wire frame, followed by a wire.Call if it
+// is a call. The reply is a wire.Answer.
 package helper
 
 import (
@@ -10,7 +11,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/printable"
@@ -25,69 +25,48 @@ type Request string
 const (
 	Checkpoint Request = "checkpoint"
 	Dispose    Request = "dispose"
+	Call       Request = "call"
 )
 
-// maxCallers bounds what a program can make the guest hold. Others wait their turn.
-const maxCallers = 16
+type opening struct{ Request Request }
 
-type call struct{ Request Request }
+// Ask makes a request other than Call from inside a box, and returns nil once it is carried out.
+func Ask(request Request) error {
+	_, err := exchange(request, nil)
+	return err
+}
 
-type reply struct{ Error string }
-
-// Call makes a request from inside a box, and returns nil once it is carried out.
-func Call(request Request) error {
+func exchange(request Request, call *wire.Call) (answer wire.Answer, err error) {
 	conn, err := at(cmp.Or(os.Getenv(boot.SocketVariable), boot.Socket), net.Dial)
 	if errors.Is(err, fs.ErrNotExist) {
-		return problem.Refused("not_in_box", "%s works only inside a Bailey box", request).
+		return answer, problem.Refused("not_in_box", "%s works only inside a Bailey box", request).
 			Fix("Call it from a program that `bailey run` started.")
 	}
-	var answer reply
 	if err == nil {
 		defer conn.Close()
-		err = wire.WriteFrame(conn, call{request})
+		err = wire.WriteFrame(conn, opening{request})
 	}
 	if err == nil {
+		if call != nil {
+			_ = wire.WriteFrame(conn, call) // A refusal may come without its having been read.
+		}
 		err = wire.ReadFrame(conn, wire.MaxHostFrame, &answer)
 	}
-	if err == nil && answer.Error != "" {
-		err = errors.New(printable.Line(answer.Error))
-	}
 	if err != nil {
-		return problem.Failed("request_failed", "%s failed: %v", request, err)
+		return answer, failed(request, err)
 	}
-	return nil
+	if p := answer.Problem; p != nil {
+		p.Message, p.Hint = printable.Line(p.Message), printable.Line(p.Hint)
+		return answer, p
+	}
+	return answer, nil
 }
 
-// Listen makes the socket.
-func Listen(path string) (net.Listener, error) { return at(path, net.Listen) }
-
-// Serve answers requests with handle, concurrently and for ever.
-func Serve(listener net.Listener, handle func(Request) error) {
-	for range maxCallers {
-		go func() {
-			for {
-				conn, err := listener.Accept()
-				if err != nil {
-					time.Sleep(10 * time.Millisecond) // The machine is short of descriptors or memory.
-					continue
-				}
-				answer(conn, handle)
-			}
-		}()
+func failed(request Request, err error) *problem.Problem {
+	if p, ok := errors.AsType[*problem.Problem](err); ok {
+		return p
 	}
-}
-
-func answer(conn net.Conn, handle func(Request) error) {
-	defer conn.Close()
-	var asked call
-	if wire.ReadFrame(conn, wire.MaxGuestFrame, &asked) != nil {
-		return
-	}
-	var result reply
-	if err := handle(asked.Request); err != nil {
-		result.Error = err.Error()
-	}
-	_ = wire.WriteFrame(conn, result) // The caller may be gone.
+	return problem.Failed("request_failed", "%.40s failed: %v", request, err)
 }
 
 // at reaches a socket through its open directory, since a socket's address

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/helper"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/netdev"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/rootfs"
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/printable"
@@ -31,10 +32,10 @@ func Main() error {
 	if err != nil {
 		return fmt.Errorf("reading the plan: %w", err)
 	}
-	var listener net.Listener
+	var ready Prepared
 	var unbuilt error
 	if plan.Walls == nil || plan.Walls.Sandbox == nil {
-		listener, unbuilt = Prepare(plan, files)
+		ready, unbuilt = Prepare(plan, files)
 	} else {
 		var sandbox int
 		if sandbox, unbuilt = startSandbox(channel, *plan.Walls, files); unbuilt == nil {
@@ -49,7 +50,7 @@ func Main() error {
 	if err != nil {
 		return err
 	}
-	return Serve(session, plan, files, listener, unbuilt)
+	return Serve(session, plan, files, ready, unbuilt)
 }
 
 // Session is the guest's end of a channel.
@@ -60,7 +61,7 @@ type Session interface {
 
 // Serve runs the host's program, or reports unbuilt if that is not nil, and
 // returns when the host has hung up.
-func Serve(session Session, plan boot.Plan, files boot.Files, listener net.Listener, unbuilt error) error {
+func Serve(session Session, plan boot.Plan, files boot.Files, ready Prepared, unbuilt error) error {
 	host, err := meet(session)
 	if err != nil {
 		return fmt.Errorf("meeting the host: %w", err)
@@ -77,17 +78,10 @@ func Serve(session Session, plan boot.Plan, files boot.Files, listener net.Liste
 
 	host.send(wire.Message{Type: wire.Started, Version: wire.Version})
 	go host.obey(running)
-	helper.Serve(listener, func(request helper.Request) error {
-		switch request {
-		case helper.Checkpoint:
-			return host.checkpoint()
-		case helper.Dispose:
-			running.dispose()
-			select {} // The caller is killed, not answered.
-		default:
-			return fmt.Errorf("unknown request %.40q", request)
-		}
-	})
+	if packets := host.streams[wire.Packets]; ready.Device != nil && packets != nil {
+		go ready.Device.Pump(packets)
+	}
+	helper.Server{Checkpoint: host.checkpoint, Dispose: running.dispose, Call: newLanes(host, session).call}.Serve(ready.Listener)
 	go func() { host.send(running.wait()) }()
 	<-session.Gone()
 	running.kill()
@@ -111,33 +105,42 @@ func openChannel() (*net.UnixConn, error) {
 	return channel, nil
 }
 
+// Prepared is what the guest has open for its program.
+type Prepared struct {
+	Listener net.Listener
+	// Device is nil in a box with no network.
+	Device *netdev.Device
+}
+
 // Prepare does all that must be done before a program may run.
-func Prepare(plan boot.Plan, files boot.Files) (listener net.Listener, err error) {
+func Prepare(plan boot.Plan, files boot.Files) (ready Prepared, err error) {
 	unix.Umask(0o022)
 	if err := launch.CloseOnExecFrom(boot.ChannelFD); err != nil {
-		return nil, err
+		return ready, err
 	}
-	listen := func() (err error) {
-		listener, err = helper.Listen(string(plan.Socket))
+	open := func() (err error) {
+		if ready.Listener, err = helper.Listen(string(plan.Socket)); err == nil && plan.Walls != nil {
+			ready.Device, err = netdev.Open(plan.Walls.Device)
+		}
 		return err
 	}
 	switch {
 	case plan.Walls == nil:
-		err = errors.Join(listen(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
+		err = errors.Join(open(), unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))
 	case plan.Walls.Built:
 		// The program may be another user.
-		err = errors.Join(listen(), os.Chmod(string(plan.Socket), 0o666), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+		err = errors.Join(open(), os.Chmod(string(plan.Socket), 0o666), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 		if err == nil && plan.Walls.Jail.Emulated {
 			err = standApart()
 		}
 	default:
-		err = buildWalls(plan.Walls.Root, files, listen)
+		err = buildWalls(plan.Walls.Root, files, open)
 	}
 	if err != nil {
-		return nil, err
+		return ready, err
 	}
 	// The runtime preempts with SIGURG, and ignoring SIGCHLD would lose statuses.
-	return listener, launch.SetSignals(launch.Ignore, unix.SIGURG, unix.SIGCHLD)
+	return ready, launch.SetSignals(launch.Ignore, unix.SIGURG, unix.SIGCHLD)
 }
 
 func startFailure(err error) wire.Message {

@@ -116,9 +116,11 @@ func (p *program) kill() {
 	<-p.gone
 }
 
+// dispose never returns.
 func (p *program) dispose() {
 	p.disposed.Store(true)
 	p.kill()
+	select {}
 }
 
 func (p *program) closeOutput(purpose wire.Purpose) {

@@ -14,8 +14,8 @@ import (
 )
 
 // buildWalls furnishes the new namespaces and then gives up the power to change
-// them. It calls listen in the new root, while that is still writable.
-func buildWalls(root boot.Root, files boot.Files, listen func() error) error {
+// them. It calls furnish in the new root, while that is still writable.
+func buildWalls(root boot.Root, files boot.Files, furnish func() error) error {
 	if os.Getpid() != 1 {
 		return errors.New("walls can be built only by the first process of new namespaces")
 	}
@@ -28,7 +28,7 @@ func buildWalls(root boot.Root, files boot.Files, listen func() error) error {
 	if err := RaiseLoopback(); err != nil {
 		return fmt.Errorf("raising the loopback interface: %w", err)
 	}
-	if err := rootfs.Enter(root, files, listen); err != nil {
+	if err := rootfs.Enter(root, files, furnish); err != nil {
 		return err
 	}
 	if err := disarm(); err != nil {

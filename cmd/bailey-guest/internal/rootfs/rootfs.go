@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -56,6 +57,11 @@ func Enter(root boot.Root, files boot.Files, furnish func() error) error {
 			return fmt.Errorf("providing %s: %w", node.Path, err)
 		}
 	}
+	for _, node := range bundleNodes(root) {
+		if err := b.replace(node); err != nil {
+			return fmt.Errorf("providing %s: %w", node.Path, err)
+		}
+	}
 	if err := pivot(); err != nil {
 		return fmt.Errorf("entering the new root: %w", err)
 	}
@@ -102,7 +108,7 @@ func (b *builder) lay(root boot.Root) error {
 	}
 	switch {
 	case root.Image != nil:
-		err = b.mountImage(*root.Image, source, root.Nodes)
+		err = b.mountImage(*root.Image, source, slices.Concat(root.Nodes, bundleNodes(root)))
 	case root.Base == "":
 		err = b.mountEmpty(newRoot)
 	default:

@@ -12,7 +12,10 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/netdev"
+	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/machine"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
 // self is this program in the initramfs.
@@ -25,7 +28,25 @@ func startKernel() error {
 	if err := errors.Join(mount("devtmpfs", "/dev", 0, ""), mount("sysfs", "/sys", 0, "")); err != nil {
 		return err
 	}
-	modules, _ := filepath.Glob("/modules/*.ko") // sorted, which is their order
+	return loadModules(machine.ModulesDir)
+}
+
+func openNetwork(wanted bool) (*netdev.Device, error) {
+	if !wanted {
+		return nil, os.RemoveAll(machine.NetworkModulesDir)
+	}
+	if err := loadModules(machine.NetworkModulesDir); err != nil {
+		return nil, err
+	}
+	if unix.Access(netdev.TunPath, unix.F_OK) != nil {
+		return nil, problem.Refused("kernel_incomplete", "the guest kernel has no tun driver, which a box with a network needs").
+			Fix("Use a kernel that has CONFIG_TUN, built in or as a module, or run with no network.")
+	}
+	return netdev.Open(boot.Tun)
+}
+
+func loadModules(dir string) error {
+	modules, _ := filepath.Glob(dir + "/*.ko") // sorted, which is their order
 	for _, path := range modules {
 		// A driver may find that it has nothing to drive. What matters is missed later, by name.
 		if err := loadModule(path); err != nil && !errors.Is(err, unix.EEXIST) && !errors.Is(err, unix.ENODEV) {
@@ -33,7 +54,7 @@ func startKernel() error {
 		}
 	}
 	// The initramfs stays in memory.
-	return os.RemoveAll("/modules")
+	return os.RemoveAll(dir)
 }
 
 func loadModule(path string) error {

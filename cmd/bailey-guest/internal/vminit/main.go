@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"syscall"
@@ -52,12 +51,12 @@ type guest struct {
 	// streams are those that are the program's and not an order.
 	streams chan accepted
 	// built is closed once the fields after it are set.
-	built    chan struct{}
-	plan     boot.Plan
-	files    boot.Files
-	listener net.Listener
-	disk     *disk
-	group    *cgroup
+	built chan struct{}
+	plan  boot.Plan
+	files boot.Files
+	ready pid1.Prepared
+	disk  *disk
+	group *cgroup
 }
 
 type accepted struct {
@@ -88,7 +87,7 @@ func Main() error {
 	go g.dispatch()
 	select {
 	case <-g.built:
-		return pid1.Serve(g, g.plan, g.files, g.listener, nil)
+		return pid1.Serve(g, g.plan, g.files, g.ready, nil)
 	case <-g.Gone():
 		return nil
 	}

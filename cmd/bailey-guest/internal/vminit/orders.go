@@ -69,8 +69,14 @@ func (g *guest) build(ctx context.Context, order *machine.Build, src tree.Source
 	if g.disk, err = openDisk(ctx, order, src); err != nil {
 		return err
 	}
+	// The box's own /dev has no way to make one.
+	device, err := openNetwork(order.Network)
+	if err != nil {
+		return err
+	}
 	err = enterRoot(order, func() (err error) {
-		g.listener, err = pid1.Prepare(g.plan, g.files)
+		g.ready, err = pid1.Prepare(g.plan, g.files)
+		g.ready.Device = device
 		return err
 	})
 	if err == nil {

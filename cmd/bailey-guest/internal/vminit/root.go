@@ -60,7 +60,13 @@ func enterRoot(order *machine.Build, furnish func() error) error {
 			return fmt.Errorf("providing %s: %w", p.at, err)
 		}
 	}
-	for _, file := range order.Etc {
+	files := order.Etc
+	for _, bundle := range order.Bundles {
+		for _, name := range bundle.Paths {
+			files = append(files, machine.File{Path: name, Text: string(bundle.Text)})
+		}
+	}
+	for _, file := range files {
 		err := replaceFile(file.Path, file.Text)
 		if id := order.Jail.ID; err == nil && order.WritableRoot {
 			err = errors.Join(os.Chown(file.Path, id, id), os.Chown(path.Dir(file.Path), id, id))

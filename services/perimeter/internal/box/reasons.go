@@ -21,7 +21,7 @@ const (
 	ReasonBadCommand         problem.Reason = "bad_command"
 )
 
-// The reasons of an End's problem, and of a failed Freeze.
+// The reasons of an End's problem, and of a failed Freeze or call.
 const (
 	ReasonProgramNotFound      problem.Reason = "program_not_found"
 	ReasonProgramNotExecutable problem.Reason = "program_not_executable"
@@ -30,5 +30,6 @@ const (
 	ReasonDisposed             problem.Reason = "disposed"
 	ReasonProtocol             problem.Reason = "protocol_violation"
 	ReasonChannelLost          problem.Reason = "channel_lost"
+	ReasonOutputLimit          problem.Reason = "output_limit"
 	ReasonFreezeFailed         problem.Reason = "freeze_failed"
 )

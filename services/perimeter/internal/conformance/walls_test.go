@@ -17,6 +17,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/testneed"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
@@ -166,7 +167,9 @@ func TestNetwork(t *testing.T) {
 
 		spec := r.command("true")
 		spec.Grant.Network = grant.NetworkFull
-		r.refuses(spec, box.ReasonNetworkUnavailable, "network")
+		if _, err := r.Start(r.Context(), spec, box.Ports{}); !problem.Is(err, box.ReasonNetworkUnavailable) {
+			r.Errorf("with no gateway: %v", err)
+		}
 	})
 }
 

@@ -16,7 +16,7 @@ import (
 const (
 	imageFile       = "vmlinux"
 	releaseFile     = "release"
-	modulesFile     = "modules.cpio"
+	modulesFile     = "modules-2.cpio"
 	initramfsPrefix = "initramfs-"
 	sumSuffix       = ".sha256"
 )

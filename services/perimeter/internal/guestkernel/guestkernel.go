@@ -27,8 +27,8 @@ type Config struct {
 type Kernel struct {
 	// Image is an ELF vmlinux.
 	Image string
-	// Initramfs holds bailey-guest as /init and, in /modules, the modules that
-	// it must load, in the order of their names.
+	// Initramfs holds bailey-guest as /init and, in the directories that package
+	// machine names, the modules that it must load.
 	Initramfs string
 	// Release is what uname -r prints in the guest.
 	Release string

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"syscall"
+
+	"github.com/bailey-runtime/bailey/internal/machine"
 )
 
 // archive is a cpio archive in the newc format. Its entries belong to root and
@@ -45,7 +47,9 @@ func (e entry) putInitramfs(name, guestPath, guestSum string) error {
 	initramfs.entry("dev", syscall.S_IFDIR|0o755, 0, 0, nil)
 	initramfs.entry("dev/console", syscall.S_IFCHR|0o600, 5, 1, nil)
 	initramfs.file("init", 0o755, guest)
-	initramfs.entry("modules", syscall.S_IFDIR|0o755, 0, 0, nil)
+	for _, dir := range []string{machine.ModulesDir, machine.NetworkModulesDir} {
+		initramfs.entry(dir[1:], syscall.S_IFDIR|0o755, 0, 0, nil)
+	}
 	initramfs.Write(modules)
 	initramfs.entry("TRAILER!!!", 0, 0, 0, nil)
 	return e.put(name, initramfs.Bytes())

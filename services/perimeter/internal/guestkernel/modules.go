@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/machine"
 )
 
 // needed lists the drivers that a guest needs. A kernel that has one built in contains its mark.
@@ -25,6 +27,9 @@ var needed = []struct{ name, mark string }{
 // checksumModule is what ext4 asks the crypto API for when it mounts, so it is
 // not among ext4's dependencies. Newer kernels do without it.
 const checksumModule = "crc32c_generic"
+
+// networkModule is needed only by a box with a network, so a kernel may lack it.
+const networkModule = "tun"
 
 var moduleFile = regexp.MustCompile(`^([\w-]+)\.ko(\.xz|\.zst|\.gz)?$`)
 
@@ -91,7 +96,7 @@ func (t moduleTree) complete() bool {
 
 // packModules returns the cpio entries of the modules that image needs.
 func packModules(image []byte, release string, roots []string) ([]byte, error) {
-	order := loadOrder{tree: findModules(release, roots...), release: release, seen: map[string]bool{}}
+	order := loadOrder{tree: findModules(release, roots...), release: release, dir: machine.ModulesDir, seen: map[string]bool{}}
 	if order.tree.files[checksumModule] != "" {
 		if err := order.add(checksumModule); err != nil {
 			return nil, err
@@ -106,6 +111,11 @@ func packModules(image []byte, release string, roots []string) ([]byte, error) {
 			return nil, err
 		}
 	}
+	if order.dir = machine.NetworkModulesDir; order.tree.files[networkModule] != "" {
+		if err := order.add(networkModule); err != nil {
+			return nil, err
+		}
+	}
 	return order.packed.Bytes(), nil
 }
 
@@ -113,6 +123,7 @@ func packModules(image []byte, release string, roots []string) ([]byte, error) {
 type loadOrder struct {
 	tree    moduleTree
 	release string
+	dir     string
 	seen    map[string]bool
 	count   int
 	packed  archive
@@ -139,7 +150,7 @@ func (o *loadOrder) add(name string) error {
 			return err
 		}
 	}
-	o.packed.file(fmt.Sprintf("modules/%02d-%s.ko", o.count, name), 0o644, module)
+	o.packed.file(fmt.Sprintf("%s/%02d-%s.ko", o.dir[1:], o.count, name), 0o644, module)
 	o.count++
 	return nil
 }

@@ -7,6 +7,8 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
 // guestCapabilities let the guest stand apart from its program, map that a user and signal it.
@@ -14,8 +16,12 @@ var guestCapabilities = []string{"CAP_SETUID", "CAP_SETGID", "CAP_SETFCAP", "CAP
 
 // container describes the sandbox to runsc. What the program may write is
 // decided by the host's mounts under the root, not by anything here.
-func container(level grant.Filesystem, shmBytes uint64) specs.Spec {
+func container(spec box.Spec, shmBytes uint64) specs.Spec {
 	const openFiles = 1 << 16
+	level, powers := spec.Grant.Filesystem, guestCapabilities
+	if hostbox.Networked(spec) {
+		powers = append([]string{"CAP_NET_ADMIN"}, powers...)
+	}
 	// Unlike the root, these are not cached in the sandbox, so the host can save them at any time.
 	shared := func(path string, options ...string) specs.Mount {
 		return specs.Mount{Destination: path, Type: "bind", Source: boot.SandboxRoot + path, Options: append(options, "rbind", "nosuid", "nodev")}
@@ -46,7 +52,7 @@ func container(level grant.Filesystem, shmBytes uint64) specs.Spec {
 			Env:             []string{"PATH=" + boot.BinDir, "HOME=/", "GOMAXPROCS=2", boot.StdinVariable + "=1"},
 			Cwd:             "/",
 			NoNewPrivileges: true,
-			Capabilities:    &specs.LinuxCapabilities{Bounding: guestCapabilities, Effective: guestCapabilities, Permitted: guestCapabilities},
+			Capabilities:    &specs.LinuxCapabilities{Bounding: powers, Effective: powers, Permitted: powers},
 			Rlimits:         []specs.POSIXRlimit{{Type: "RLIMIT_NOFILE", Soft: openFiles, Hard: openFiles}},
 		},
 		Linux: &specs.Linux{Namespaces: []specs.LinuxNamespace{

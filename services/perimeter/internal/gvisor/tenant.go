@@ -34,16 +34,19 @@ func (tenant) HostLimits(limits manifest.Resources) manifest.Resources {
 	return limits
 }
 
-// Admit moves all of the jail but its cgroups into the sandbox.
+// Admit moves all of the jail but its cgroups, and the network device, into the sandbox.
 func (t tenant) Admit(parts *hostbox.Parts) error {
 	walls := parts.Plan.Walls
-	config, err := json.Marshal(container(parts.Spec.Grant.Filesystem, walls.Root.ShmBytes))
+	config, err := json.Marshal(container(parts.Spec, walls.Root.ShmBytes))
 	if err != nil {
 		return err
 	}
 	jail := walls.Jail
 	jail.Emulated, jail.Cgroup, jail.Writes = true, 0, nil
 	parts.Inner = &boot.Plan{Socket: boot.Socket, Walls: &boot.Walls{Built: true, Jail: jail}}
+	if walls.Device != boot.NoDevice {
+		walls.Device, parts.Inner.Walls.Device = boot.NoDevice, boot.SandboxTun
+	}
 	walls.Sandbox = &boot.Sandbox{Config: string(config), Argv: []string{
 		boot.SandboxRoot + namespace.TenantPath,
 		"--root=" + boot.SandboxBundle + "/state",

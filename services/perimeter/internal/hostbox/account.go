@@ -1,6 +1,7 @@
 package hostbox
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -30,8 +32,12 @@ func AccountFor(level grant.Exec) Account {
 // EtcFile is a file that Bailey puts in a box's /etc, over any that the image has.
 type EtcFile struct{ Path, Text string }
 
-// EtcFiles name the box and its user. An image's own accounts and Git settings are kept.
-func EtcFiles(root *box.Root, user Account) []EtcFile {
+// EtcFiles name the box, its user and its resolver. An image's own accounts and Git settings are kept.
+func EtcFiles(spec box.Spec) []EtcFile {
+	root, user, resolver := ImageDir(spec), AccountFor(spec.Grant.Exec), ""
+	if Networked(spec) {
+		resolver = "nameserver " + wire.GatewayAddr.String() + "\n"
+	}
 	passwd := fmt.Sprintf("%s:x:%d:%[2]d::%s:/bin/sh\n", user.Name, user.ID, boot.Home)
 	group := fmt.Sprintf("%s:x:%d:\n", user.Name, user.ID)
 	// The first line for an id counts, and the last value of a setting.
@@ -41,14 +47,22 @@ func EtcFiles(root *box.Root, user Account) []EtcFile {
 		{"/etc/gitconfig", GitConfig + imageText(root, "etc/gitconfig", "", "")},
 		{"/etc/hostname", "bailey\n"},
 		{"/etc/hosts", "127.0.0.1 localhost bailey\n::1 localhost\n"},
-		{"/etc/resolv.conf", ""},
+		{"/etc/resolv.conf", resolver},
 	}
 }
 
+// ImageDir is where the files of a box's image are, or empty if it has none.
+func ImageDir(spec box.Spec) string {
+	if spec.Root == nil {
+		return ""
+	}
+	return spec.Root.Dir
+}
+
 // imageText reads a small file of an image, or else takes fallback, less the line of one account.
-func imageText(root *box.Root, name, fallback, account string) string {
+func imageText(root, name, fallback, account string) string {
 	text := fallback
-	if data, err := readInside(root, name); err == nil {
+	if data, err := readInside(root, name, 1<<20); err == nil {
 		text = string(data)
 	}
 	var kept strings.Builder
@@ -60,12 +74,11 @@ func imageText(root *box.Root, name, fallback, account string) string {
 	return kept.String()
 }
 
-func readInside(root *box.Root, name string) ([]byte, error) {
-	const limit = 1 << 20
-	if root == nil {
-		return nil, os.ErrNotExist
-	}
-	dir, err := os.Open(root.Dir)
+var errTooLarge = errors.New("the file is too large")
+
+// readInside follows links as a process whose root is root would.
+func readInside(root, name string, limit int64) ([]byte, error) {
+	dir, err := os.Open(root)
 	if err != nil {
 		return nil, err
 	}
@@ -78,6 +91,8 @@ func readInside(root *box.Root, name string) ([]byte, error) {
 	defer file.Close()
 	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
 		return nil, os.ErrInvalid
+	} else if info.Size() > limit {
+		return nil, errTooLarge
 	}
 	return io.ReadAll(io.LimitReader(file, limit))
 }

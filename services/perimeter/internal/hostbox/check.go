@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -34,6 +35,20 @@ func CheckLimits(asked manifest.Resources, can host.Enforcements) error {
 	default:
 		return nil
 	}
+}
+
+// Networked reports whether a box has a way out.
+func Networked(spec box.Spec) bool { return spec.Grant.Network > grant.NetworkLoopback }
+
+// GrantedPorts returns ports with a Network if spec grants one, and only then.
+func GrantedPorts(spec box.Spec, ports box.Ports) (box.Ports, error) {
+	if !Networked(spec) {
+		ports.Network = nil
+	} else if ports.Network == nil {
+		return ports, problem.Refused(box.ReasonNetworkUnavailable, "the grant has a network, but the box has no gateway").
+			Fix("Set the grant's network to None or Loopback.")
+	}
+	return ports, nil
 }
 
 // FindMount returns the path, with no links in it, of what a mount names.

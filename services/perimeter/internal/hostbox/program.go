@@ -6,7 +6,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/hostroot"
 	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -36,6 +39,15 @@ func Program(spec box.Spec, dir string, env ...string) wire.Program {
 		merged = append(merged, setting)
 	}
 	return wire.Program{Argv: wire.Convert[wire.Raw](spec.Argv), Env: wire.Convert[wire.Raw](merged), Dir: wire.Raw(dir)}
+}
+
+// WalledProgram is Program for a box with a root of its own.
+func WalledProgram(spec box.Spec) wire.Program {
+	user, dir := AccountFor(spec.Grant.Exec), boot.Workspace
+	if spec.Grant.Filesystem == grant.FilesystemNone {
+		dir = boot.Home
+	}
+	return Program(trusting(spec), dir, "PATH="+hostroot.Path, "HOME="+boot.Home, "USER="+user.Name, "LOGNAME="+user.Name)
 }
 
 // Trial runs `bailey-guest --version` in a box with the rest of spec, and says

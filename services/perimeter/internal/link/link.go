@@ -11,6 +11,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
@@ -26,15 +27,19 @@ type Link struct {
 	terminating   atomic.Bool
 	checkpointing atomic.Bool
 	draining      atomic.Bool
-	// busy counts whatever may still call one of the ports.
-	busy sync.WaitGroup
+	// busy counts whatever may still use one of the ports, but for calls, which hold calling.
+	busy    sync.WaitGroup
+	calling sync.RWMutex
+	// breach is set if the guest broke the protocol on a lane.
+	breach atomic.Pointer[problem.Problem]
 
 	ended chan struct{}
 	end   box.End
 }
 
 // Open takes over channel and starts program. It returns once the guest has
-// tried to execute that, and closes channel on an error.
+// tried to execute that, and closes channel on an error. Ports.Network must be
+// set if the guest has a network device, and only then.
 func Open(ctx context.Context, channel io.ReadWriteCloser, program wire.Program, ports box.Ports) (*Link, error) {
 	session, err := wire.NewHost(channel)
 	if err != nil {
@@ -70,8 +75,13 @@ func Begin(ctx context.Context, session *wire.Host, program wire.Program, ports 
 	go feed(streams[wire.Stdin], ports.Stdin)
 	l.busy.Go(func() { l.deliver(wire.Stdout, streams[wire.Stdout], ports.Stdout) })
 	l.busy.Go(func() { l.deliver(wire.Stderr, streams[wire.Stderr], ports.Stderr) })
+	alive, end := context.WithCancel(context.Background())
+	if ports.Network != nil {
+		l.busy.Go(func() { l.carry(alive, streams[wire.Packets]) })
+	}
 	go func() {
-		l.end = l.listen()
+		l.end = l.listen(alive)
+		end()
 		close(l.ended)
 	}()
 	return l, nil
@@ -79,7 +89,10 @@ func Begin(ctx context.Context, session *wire.Host, program wire.Program, ports 
 
 func (l *Link) greet(program wire.Program) (streams map[wire.Purpose]wire.Stream, first wire.Message, err error) {
 	streams = map[wire.Purpose]wire.Stream{}
-	for _, purpose := range []wire.Purpose{wire.Control, wire.Stdin, wire.Stdout, wire.Stderr} {
+	for _, purpose := range []wire.Purpose{wire.Packets, wire.Control, wire.Stdin, wire.Stdout, wire.Stderr} {
+		if purpose == wire.Packets && l.ports.Network == nil {
+			continue
+		}
 		if streams[purpose], err = l.session.Open(purpose); err != nil {
 			return nil, first, err
 		}
@@ -99,10 +112,8 @@ func (l *Link) send(message wire.Message) {
 }
 
 // listen serves the guest until it has given its last word.
-func (l *Link) listen() box.End {
-	ctx, cancel := context.WithCancel(context.Background())
-	defer cancel()
-	for {
+func (l *Link) listen(ctx context.Context) box.End {
+	for lanes := 0; ; {
 		var message wire.Message
 		if err := wire.ReadFrame(l.control, wire.MaxGuestFrame, &message); err != nil {
 			return died(l.lost(err))
@@ -117,6 +128,11 @@ func (l *Link) listen() box.End {
 				return died(Broke(wire.Violation("a second checkpoint before the first was answered")))
 			}
 			l.busy.Go(func() { l.checkpoint(ctx) })
+		case wire.OpenLane:
+			if lanes++; lanes > wire.MaxLanes {
+				return died(Broke(wire.Violation("more than %d lanes for calls", wire.MaxLanes)))
+			}
+			go l.serveLane(ctx)
 		default:
 			return died(Broke(wire.Violation("a message of type %.40q", message.Type)))
 		}
@@ -138,6 +154,14 @@ func (l *Link) checkpoint(ctx context.Context) {
 	defer l.sending.Unlock()
 	l.checkpointing.Store(false)
 	_ = wire.WriteFrame(l.control, answer)
+}
+
+// carry lends the packets to the gateway. Their end has the guest remove its device.
+func (l *Link) carry(ctx context.Context, packets wire.Stream) {
+	defer context.AfterFunc(ctx, func() { wire.StopWaiting(packets) })()
+	l.ports.Network(ctx, packets)
+	wire.StopWaiting(packets)
+	go packets.Close() // It waits for a guest that does not read.
 }
 
 func feed(stream wire.Stream, input io.Reader) {
@@ -209,5 +233,7 @@ func (l *Link) Close() { _ = l.session.Close() }
 func (l *Link) Wait() box.End {
 	<-l.ended
 	l.busy.Wait()
+	l.calling.Lock()
+	defer l.calling.Unlock()
 	return l.end
 }

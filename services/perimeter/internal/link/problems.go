@@ -32,6 +32,9 @@ func Broke(violation error) *problem.Problem {
 
 // lost explains a failed read of the control stream.
 func (l *Link) lost(err error) *problem.Problem {
+	if breach := l.breach.Load(); breach != nil {
+		return breach
+	}
 	if violation := l.session.Violation(); violation != nil {
 		return Broke(violation)
 	}

@@ -98,10 +98,6 @@ func check(can abilities, spec box.Spec) error {
 	if err := hostbox.CheckCommand(spec); err != nil {
 		return err
 	}
-	if spec.Grant.Network > grant.NetworkLoopback {
-		return problem.Refused(box.ReasonNetworkUnavailable, "this rung gives a box no network beyond its own loopback").
-			Fix("Set the grant's network to None or Loopback.")
-	}
 	if disk := spec.Resources.Disk; disk != 0 && disk < scratch.MinFixedSize {
 		return hostbox.Unenforceable("disk", "it is too small to hold a filesystem", "Give --disk at least 1M.").Gap
 	}
@@ -111,6 +107,10 @@ func check(can abilities, spec box.Spec) error {
 func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Box, error) {
 	can := r.abilities()
 	if err := check(can, spec); err != nil {
+		return nil, err
+	}
+	ports, err := hostbox.GrantedPorts(spec, ports)
+	if err != nil {
 		return nil, err
 	}
 	return r.start(ctx, can, spec, ports)

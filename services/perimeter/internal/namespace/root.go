@@ -97,7 +97,7 @@ func hostExtras() []boot.Node {
 
 // ownNodes plans what a box has that is neither the host's nor the image's.
 func ownNodes(spec box.Spec) (nodes []boot.Node) {
-	for _, file := range hostbox.EtcFiles(spec.Root, hostbox.AccountFor(spec.Grant.Exec)) {
+	for _, file := range hostbox.EtcFiles(spec) {
 		nodes = append(nodes, text(file.Path, file.Text))
 	}
 	// Runtimes size their thread pools from this one part of /sys.

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
-	"github.com/bailey-runtime/bailey/internal/hostroot"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -194,11 +193,10 @@ func (b *build) planProgram() (err error) {
 	level, user := b.Spec.Grant, hostbox.AccountFor(b.Spec.Grant.Exec)
 	b.walls.Root.ShmBytes = cmp.Or(uint64(b.Spec.Resources.Memory), defaultShm)
 	b.walls.Jail.ID, b.walls.Jail.Alone = user.ID, level.Exec == grant.ExecNone
-	dir := boot.Workspace
-	if level.Filesystem == grant.FilesystemNone {
-		dir = boot.Home
+	if hostbox.Networked(b.Spec) {
+		b.walls.Device = boot.Veth
 	}
-	b.Program = hostbox.Program(b.Spec, dir, "PATH="+hostroot.Path, "HOME="+boot.Home, "USER="+user.Name, "LOGNAME="+user.Name)
+	b.Program = hostbox.WalledProgram(b.Spec)
 	b.walls.Jail.Filter, err = seccomp.Filter()
 	return err
 }

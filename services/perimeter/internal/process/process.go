@@ -54,6 +54,7 @@ func (r rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Bo
 	if err := r.Check(spec); err != nil {
 		return nil, err
 	}
+	ports.Network = nil // The program has the host's own.
 	return hostbox.Build(r.config.Dir, func(site *hostbox.Site) (box.Box, error) {
 		binary, err := hostbox.OpenGuest(r.config.Guest)
 		if err != nil {

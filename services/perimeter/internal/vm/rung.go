@@ -103,9 +103,6 @@ func (r *rung) sized(asked manifest.Resources) manifest.Resources {
 func (r *rung) Check(spec box.Spec) error {
 	const maxCPUs = 32_000
 	switch {
-	case spec.Grant.Network > grant.NetworkLoopback:
-		return problem.Refused(box.ReasonNetworkUnavailable, "the %s rung gives a box no network beyond its own loopback", r.name).
-			Fix("Set the grant's network to None or Loopback.")
 	case len(spec.Mounts) > 0:
 		return problem.Refused(box.ReasonMountForbidden, "the %s rung shares no host directory with its machine, so it cannot mount %q", r.name, spec.Mounts[0]).
 			Fix("Put the files in the image or the workspace.")

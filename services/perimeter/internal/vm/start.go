@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
-	"github.com/bailey-runtime/bailey/internal/hostroot"
 	"github.com/bailey-runtime/bailey/internal/machine"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
@@ -44,6 +43,10 @@ func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.B
 	if err := cmp.Or(r.Check(spec), ctx.Err()); err != nil {
 		return nil, err
 	}
+	ports, err := hostbox.GrantedPorts(spec, ports)
+	if err != nil {
+		return nil, err
+	}
 	spec.Resources = r.sized(spec.Resources)
 	return hostbox.Build(r.config.Dir, func(site *hostbox.Site) (box.Box, error) {
 		plan, err := r.plan(ctx, site, spec)
@@ -60,7 +63,7 @@ func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.B
 		}
 		starting, cancel := context.WithTimeoutCause(ctx, g.patience, g.silent())
 		defer cancel()
-		conversation, err := link.Begin(starting, session, program(spec), ports)
+		conversation, err := link.Begin(starting, session, hostbox.WalledProgram(spec), ports)
 		if err != nil {
 			return nil, g.explain(err)
 		}
@@ -226,13 +229,16 @@ func buildOrder(spec box.Spec) (order *machine.Build, err error) {
 		Image: spec.Root != nil, WritableRoot: level.Filesystem == grant.FilesystemFull,
 		Workspace: level.Filesystem != grant.FilesystemNone, WritableWorkspace: level.Filesystem >= grant.FilesystemReadWrite,
 		Files: machine.Files(spec.Files), MaxBytes: int64(spec.Resources.Disk), ShmBytes: uint64(spec.Resources.Memory),
-		Jail: boot.Jail{ID: user.ID, Direct: true, Alone: level.Exec == grant.ExecNone},
+		Jail: boot.Jail{ID: user.ID, Direct: true, Alone: level.Exec == grant.ExecNone}, Network: hostbox.Networked(spec),
+	}
+	if order.Bundles, err = hostbox.Bundles(spec, hostbox.ImageDir(spec)); err != nil {
+		return nil, err
 	}
 	_, _ = rand.Read(order.Seed) // It never fails.
 	if level.Exec == grant.ExecFull {
 		order.Jail.Keep = rootsPowers
 	}
-	for _, file := range hostbox.EtcFiles(spec.Root, user) {
+	for _, file := range hostbox.EtcFiles(spec) {
 		order.Etc = append(order.Etc, machine.File(file))
 	}
 	for name, value := range cgroup.UnifiedFiles(spec.Resources) {
@@ -243,12 +249,4 @@ func buildOrder(spec box.Spec) (order *machine.Build, err error) {
 	}
 	order.Jail.Filter, err = seccomp.Filter()
 	return order, err
-}
-
-func program(spec box.Spec) wire.Program {
-	user, dir := hostbox.AccountFor(spec.Grant.Exec), boot.Workspace
-	if spec.Grant.Filesystem == grant.FilesystemNone {
-		dir = boot.Home
-	}
-	return hostbox.Program(spec, dir, "PATH="+hostroot.Path, "HOME="+boot.Home, "USER="+user.Name, "LOGNAME="+user.Name)
 }

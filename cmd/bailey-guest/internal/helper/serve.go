@@ -1,0 +1,83 @@
+package helper
+
+import (
+	"errors"
+	"net"
+	"time"
+
+	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
+
+// These bound what a program can make the guest hold.
+const (
+	// maxAskers are served at once. Others wait their turn.
+	maxAskers = 16
+	// maxCallers may be running or waiting for a lane. Others are refused.
+	maxCallers = 256
+)
+
+// Server carries out requests, several at a time.
+type Server struct {
+	Checkpoint func() error
+	// Dispose does not return: its caller is killed, not answered.
+	Dispose func()
+	Call    func(read func() (wire.Call, error)) (wire.Answer, error)
+}
+
+// Listen makes the socket.
+func Listen(path string) (net.Listener, error) { return at(path, net.Listen) }
+
+// Serve answers requests in the background, for ever.
+func (s Server) Serve(listener net.Listener) {
+	callers := make(chan struct{}, maxCallers)
+	for range maxAskers {
+		go func() {
+			for {
+				conn, err := listener.Accept()
+				if err != nil {
+					time.Sleep(10 * time.Millisecond) // The machine is short of descriptors or memory.
+					continue
+				}
+				s.answer(conn, callers)
+			}
+		}()
+	}
+}
+
+func (s Server) answer(conn net.Conn, callers chan struct{}) {
+	var asked opening
+	err := wire.ReadFrame(conn, wire.MaxGuestFrame, &asked)
+	reply := func(answer wire.Answer, err error) {
+		if err != nil {
+			answer.Problem = failed(asked.Request, err)
+		}
+		_ = wire.WriteFrame(conn, answer) // The caller may be gone.
+		conn.Close()
+	}
+	switch {
+	case err != nil:
+	case asked.Request == Checkpoint:
+		err = s.Checkpoint()
+	case asked.Request == Dispose:
+		s.Dispose()
+	case asked.Request != Call:
+		err = errors.New("there is no such request")
+	default:
+		select {
+		case callers <- struct{}{}:
+			// A call may take any length of time, and must not keep a checkpoint waiting.
+			go func() {
+				defer func() { <-callers }()
+				reply(s.Call(func() (call wire.Call, err error) {
+					err = wire.ReadFrame(conn, wire.MaxCallFrame, &call)
+					return call, err
+				}))
+			}()
+			return
+		default:
+			err = problem.Refused("too_many_calls", "%d calls are waiting already", maxCallers).Fix("Try again when some have ended.")
+		}
+	}
+	reply(wire.Answer{}, err)
+}
