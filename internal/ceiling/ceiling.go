@@ -17,10 +17,10 @@ import (
 type Lookup func(event.Tenant) (manifest.Manifest, error)
 
 // Shared is the local tenant's ceiling on a bus that others may reach: it
-// allows no mounts and no rung without a boundary.
+// allows no mounts, mappings, secrets or commands, and no rung without a boundary.
 func Shared() manifest.Manifest {
 	ceiling := manifest.Unrestricted()
-	ceiling.Mounts, ceiling.AllowNoBoundary = nil, false
+	ceiling.Mounts, ceiling.Edge, ceiling.AllowNoBoundary = nil, manifest.Edge{}, false
 	return ceiling
 }
 

@@ -80,6 +80,15 @@ func (d Dir) Keys() string { return d.path("keys") }
 // Ceilings holds a manifest for each tenant that has a ceiling.
 func (d Dir) Ceilings() string { return d.path("ceilings") }
 
+// Secrets is the secret store.
+func (d Dir) Secrets() string { return d.path("secrets") }
+
+// Commands holds the operator's mediated commands.
+func (d Dir) Commands() string { return d.path("commands") }
+
+// Prices is the operator's price file.
+func (d Dir) Prices() string { return d.path("prices.yaml") }
+
 // Store holds the embedded server's streams.
 func (d Dir) Store() string { return d.path("store") }
 

@@ -34,6 +34,18 @@ func canonicalList[T any](items []T, write func(T) canonical) canonical {
 	return "[" + commaSeparated(items, write) + "]"
 }
 
+// canonicalSet is canonicalList in the order of the items' own text.
+func canonicalSet[T any](items []T, write func(T) canonical) canonical {
+	written := make([]canonical, len(items))
+	for i, item := range items {
+		written[i] = write(item)
+	}
+	slices.Sort(written)
+	return canonicalList(written, func(c canonical) canonical { return c })
+}
+
+func canonicalString[T fmt.Stringer](value T) canonical { return canonicalText(value.String()) }
+
 func commaSeparated[T any](items []T, write func(T) canonical) canonical {
 	parts := make([]string, len(items))
 	for i, item := range items {

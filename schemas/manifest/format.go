@@ -1,36 +1,34 @@
 package manifest
 
 import (
-	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
 const startFromSample = "start from the output of `bailey manifest sample`"
 
-// decode turns a document into a valid manifest.
-func decode(root node) (Manifest, error) {
+// decode reads a document, and points at the field of any fault that check then finds.
+func decode(root node, read reader, check func() *fault) error {
 	document := value{node: root, places: map[field]position{"": root.at}}
 	// The version is read first: a later format's fields are no typos.
 	for _, p := range root.pairs {
 		if !isComment(p.key.text) && fold(p.key.text) == "version" && p.value.kind != kindNull {
 			if err := readVersion(document.child(p.value, "version")); err != nil {
-				return Manifest{}, err
+				return err
 			}
 		}
 	}
-	var m Manifest
-	if err := readManifest(&m)(document); err != nil {
-		return Manifest{}, err
+	if err := read(document); err != nil {
+		return err
 	}
-	if f := m.fault(); f != nil {
+	if f := check(); f != nil {
 		at, known := document.places[f.field]
 		if !known {
 			at = root.at
 		}
-		return Manifest{}, at.mark(f.problem)
+		return at.mark(f.problem)
 	}
-	return m, nil
+	return nil
 }
 
 func readVersion(v value) error {
@@ -74,12 +72,12 @@ func readManifest(m *Manifest) reader {
 			"checkpoint_every_secs": optional(&m.Recovery.CheckpointEverySecs, count),
 			"max_reprovisions":      optional(&m.Recovery.MaxReprovisions, count),
 		}),
-		"egress":            list(&m.Egress, func(e *egress.Entry) reader { return parsed(e, egress.Parse) }),
+		"egress":            list(&m.Egress, readEntry),
 		"image":             text(&m.Image),
 		"mounts":            list(&m.Mounts, text[Mount]),
 		"allow_no_boundary": parsed(&m.AllowNoBoundary, parseBool),
 		"actuation":         optional(&m.Actuation, readActuation),
-	}, "grant")
+	}.with(edgeFields(&m.Edge)), "grant")
 }
 
 // readGoal takes plain text as short for a description.

@@ -56,7 +56,7 @@ func (m Manifest) hashedExtras() members {
 	recovery.addIf(every != nil, "checkpoint_every_secs", orNull(every, canonicalCount[uint64]))
 	recovery.addIf(most != nil, "max_reprovisions", orNull(most, canonicalCount[uint64]))
 
-	extras := members{}
+	extras := m.Edge.hashed()
 	extras.addIf(m.Rung != "", "rung", canonicalText(m.Rung))
 	extras.addIf(len(resources) > 0, "resources", resources.object())
 	extras.addIf(len(recovery) > 0, "recovery", recovery.object())

@@ -14,6 +14,13 @@ const (
 	MaxMountSize       = 4095
 	MaxSkills          = 64
 	MaxSkillSize       = 128
+	MaxHostMappings    = 64
+	MaxSecrets         = 32
+	MaxCommandNames    = 128
+	MaxRules           = 128
+	MaxPrices          = 128
+	// MaxFilePrices is for ParsePrices.
+	MaxFilePrices = 1024
 )
 
 // The bounds on resources. A box cannot start on less than the minimum.
@@ -27,6 +34,9 @@ const (
 	// MaxPids is the most that Linux can number.
 	MaxPids = 1 << 22
 )
+
+// MaxTokens bounds every count of tokens in a Price.
+const MaxTokens = 1_000_000_000
 
 // MaxReprovisions is the most times that any run's box is rebuilt.
 const MaxReprovisions = 100

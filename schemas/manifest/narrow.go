@@ -28,7 +28,7 @@ func Narrow(parent, child Manifest) error {
 	}
 	child = Inherit(child, parent)
 	for _, check := range []func(parent, child Manifest) error{
-		narrowGrant, narrowEgress, narrowBudget, narrowLadder, narrowResources, narrowImage, narrowMounts, narrowRecovery, narrowActuation,
+		narrowGrant, narrowEgress, narrowBudget, narrowEdge, narrowLadder, narrowResources, narrowImage, narrowMounts, narrowRecovery, narrowActuation,
 	} {
 		if err := check(parent, child); err != nil {
 			return err

@@ -9,19 +9,27 @@ import (
 // Parse reads and validates a manifest in JSON or YAML, encoded as UTF-8 or
 // UTF-16. Its error is a *problem.Problem that gives the line and the column.
 func Parse(data []byte) (Manifest, error) {
+	var m Manifest
+	if err := load(data, readManifest(&m), func() *fault { return m.fault() }); err != nil {
+		return Manifest{}, err
+	}
+	return m, nil
+}
+
+func load(data []byte, read reader, check func() *fault) error {
 	text, err := decodeText(data)
 	if err != nil {
-		return Manifest{}, err
+		return err
 	}
-	read := readYAML
+	syntax := readYAML
 	if looksLikeJSON.MatchString(text) {
-		read = readJSON
+		syntax = readJSON
 	}
-	root, err := read(text)
+	root, err := syntax(text)
 	if err != nil {
-		return Manifest{}, err
+		return err
 	}
-	return decode(root)
+	return decode(root, read, check)
 }
 
 // looksLikeJSON picks the reader from the opening alone. Falling back to YAML

@@ -36,6 +36,7 @@ func Unrestricted() Manifest {
 		Grant:           grant.Grant{Filesystem: grant.FilesystemFull, Network: grant.NetworkFull, Exec: grant.ExecFull},
 		Floor:           FloorNamespace,
 		Egress:          []egress.Entry{egress.MustParse("0.0.0.0/0:*"), egress.MustParse("[::/0]:*")},
+		Edge:            Edge{Hosts: []HostMapping{EveryMapping()}, Secrets: []SecretName{EverySecret}, Commands: []CommandName{EveryCommand}},
 		Mounts:          []Mount{"/"},
 		AllowNoBoundary: true,
 		Actuation: &Actuation{

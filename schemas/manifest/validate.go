@@ -15,7 +15,8 @@ import (
 )
 
 // Validate reports the first rule that m breaks, as a *problem.Problem. A valid
-// manifest survives a trip through JSON, before and after Inherit.
+// manifest survives a trip through JSON, and so does what Inherit makes of it
+// if Narrow accepts that.
 func (m Manifest) Validate() error {
 	if f := m.fault(); f != nil {
 		return f.problem
@@ -26,7 +27,7 @@ func (m Manifest) Validate() error {
 func (m Manifest) fault() *fault {
 	for _, check := range []func() *fault{
 		m.checkGrant, m.Goal.check, m.checkLadder, m.Resources.check, m.Recovery.check,
-		m.checkEgress, m.Image.check, m.checkMounts, m.Actuation.check, m.checkSize,
+		m.checkEgress, m.checkEdge, m.Image.check, m.checkMounts, m.Actuation.check, m.checkSize,
 	} {
 		if f := check(); f != nil {
 			return f
@@ -118,12 +119,7 @@ func (m Manifest) checkEgress() *fault {
 		return blame(f, "set grant.network to Allowlist, or remove the list",
 			"lists destinations, but network %s has no way out", m.Grant.Network)
 	}
-	for i, entry := range m.Egress {
-		if entry.IsZero() {
-			return blame(f.index(i), "make entries with egress.Parse", "is empty")
-		}
-	}
-	return checkCount(f, len(m.Egress), MaxEgressEntries)
+	return checkEach(f, m.Egress, MaxEgressEntries, checkEntry)
 }
 
 func (m Manifest) checkMounts() *fault {
@@ -178,8 +174,8 @@ func (a *Actuation) check() *fault {
 }
 
 // checkSize makes sure that a manifest still loads once it is written as JSON,
-// where an escape can be six times its character. It leaves out the fields that
-// Inherit fills and keeps room for them, so that Inherit cannot change the verdict.
+// where an escape can be six times its character. It leaves out the numbers that
+// Inherit fills and keeps room for them, so that those cannot change the verdict.
 func (m Manifest) checkSize() *fault {
 	const limit = MaxSize - 512
 	m.Budget, m.Resources, m.Recovery, m.Floor = Budget{}, Resources{}, Recovery{}, 0
