@@ -53,6 +53,7 @@ func (r *Run) Follow(ctx context.Context, w Watcher) (Status, error) {
 			return err
 		}
 		if read.event != nil {
+			r.releaseIfRefused(read.event)
 			out.note(read.event)
 			if w.Event != nil {
 				w.Event(read.event, rec.status())

@@ -45,6 +45,7 @@ func (job *Job) Pin(ctx context.Context, progress func(done, total int64)) (noti
 	if len(job.Argv) == 0 {
 		return "", problem.Invalid(event.BadRequest, "there is no command to run, and the image has none of its own").Fix("name one after --")
 	}
+	found.Config.Env = withoutSecrets(found.Config.Env, job.Manifest)
 	job.Env, job.imageDigest = found.Config.Environment(job.Env), found.Digest
 	return found.Notice, nil
 }

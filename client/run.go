@@ -17,10 +17,14 @@ import (
 type Run struct {
 	// Upload says what went in. It is set by Submit only.
 	Upload Upload
+	// Notices say what the user may not expect of the run's secrets. They are set by Submit only.
+	Notices []string
 
 	c     *Client
 	key   event.Key
 	stdin io.Reader
+	// lent is true if Submit lent the run a secret.
+	lent bool
 	// position is the sequence in the output stream up to which Follow has read.
 	position atomic.Uint64
 
@@ -62,6 +66,7 @@ func (r *Run) read(ctx context.Context, each func(line) error) (*record, error) 
 	err := r.c.bus.Scan(ctx, r.auditQuery(), func(m bus.Message) error {
 		read, err := rec.add(m)
 		broken = cmp.Or(broken, err)
+		r.releaseIfRefused(read.event)
 		return each(read)
 	})
 	if err = cmp.Or(r.c.explain(err), broken); err == nil && rec.head.Entries == 0 {

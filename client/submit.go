@@ -31,6 +31,9 @@ type Job struct {
 	Argv     []string
 	// Env holds NAME=VALUE pairs. They go on the record.
 	Env []string
+	// Getenv is os.Getenv if nil. On the local daemon, a secret of the manifest
+	// that is well known and not stored is read from it, for this run only.
+	Getenv func(name string) string
 
 	// Verbatim says that Argv is the whole command, to follow no image's entry point.
 	Verbatim bool
@@ -65,6 +68,10 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	if err = cmp.Or(err, run.key.Validate()); err != nil {
 		return nil, err
 	}
+	loans, err := run.findSecrets(job)
+	if err != nil {
+		return nil, err
+	}
 	var options blob.WriterOptions
 	if c.reserve != nil {
 		if err := c.reserve.Room(0); err != nil {
@@ -89,7 +96,7 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 		}
 	}
 	// Not to be cancelled: the caller must learn of a run that may exist.
-	if err := run.ask(context.WithoutCancel(ctx), request); err != nil {
+	if err := run.lend(loans, func() error { return run.ask(context.WithoutCancel(ctx), request) }); err != nil {
 		run.detach()
 		return nil, err
 	}
@@ -122,7 +129,7 @@ func (job Job) request() (request event.RunRequested, err error) {
 			Files: from.Run.Files, Origin: from.Run.Request.Workspace.Origin, From: from.RunID, Bases: from.bases(),
 		}
 	}
-	return request, request.Validate()
+	return request, cmp.Or(request.Validate(), job.Manifest.CheckRunnable())
 }
 
 // ask publishes a client's event. To repeat it is harmless: the first wins.

@@ -73,6 +73,7 @@ func (a *app) root() *cobra.Command {
 	root.AddCommand(
 		a.runCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(),
 		a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
+		a.secretCommand(), a.presetCommand(),
 		a.doctorCommand(), a.gcCommand(), a.downCommand(), a.serveCommand(),
 	)
 	return root

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 )
@@ -17,15 +18,30 @@ func (a *app) manifestCommand() *cobra.Command {
 }
 
 func (a *app) sampleCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "sample", Short: "Print a manifest to start from", Args: cobra.NoArgs,
-		// The manifest stands alone in either mode, so that it can be redirected into a file.
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			encoder := json.NewEncoder(cmd.OutOrStdout())
-			encoder.SetIndent("", "  ")
-			return encoder.Encode(manifest.Sample())
-		},
+	var flags manifestFlags
+	cmd := &cobra.Command{
+		Use: "sample [flags]", Short: "Print a manifest to start from, or the one that run would make of these flags", Args: cobra.NoArgs,
+		Example: "  bailey manifest sample --preset claude-code --preset npm --max-money 5 > agent.json",
 	}
+	flags.register(a, cmd)
+	// The manifest stands alone in either mode, so that it can be redirected into a file.
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		base := manifest.Sample()
+		if flags.edits != nil {
+			base = manifest.Default()
+		}
+		plan, err := flags.build(base, toLookAt)
+		if err != nil {
+			return err
+		}
+		if a.tell(plan.Notices); len(plan.Env) > 0 {
+			a.note("a manifest holds no variables; to get %s, give --preset beside it too", printable.Shell(plan.Env...))
+		}
+		encoder := json.NewEncoder(cmd.OutOrStdout())
+		encoder.SetIndent("", "  ")
+		return encoder.Encode(plan.Manifest)
+	}
+	return cmd
 }
 
 func (a *app) hashCommand() *cobra.Command {

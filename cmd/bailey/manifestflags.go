@@ -13,6 +13,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bailey-runtime/bailey/cmd/bailey/internal/compose"
 	"github.com/bailey-runtime/bailey/internal/ceiling"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -21,8 +22,15 @@ import (
 
 // manifestFlags are the flags that make a manifest, or narrow one.
 type manifestFlags struct {
+	app   *app
 	path  string
-	edits []func(*manifest.Manifest) error
+	edits []func(*draft) error
+}
+
+// draft is a manifest, and the flags that are applied together once all are known.
+type draft struct {
+	manifest.Manifest
+	flags compose.Flags
 }
 
 // edit is a flag that changes one field. It is parsed once there is a manifest to change.
@@ -30,14 +38,14 @@ type edit struct {
 	flags *manifestFlags
 	name  string
 	kind  string
-	apply func(m *manifest.Manifest, text string) error
+	apply func(m *draft, text string) error
 }
 
 func (e edit) String() string { return "" }
 func (e edit) Type() string   { return e.kind }
 
 func (e edit) Set(text string) error {
-	e.flags.edits = append(e.flags.edits, func(m *manifest.Manifest) error {
+	e.flags.edits = append(e.flags.edits, func(m *draft) error {
 		if err := e.apply(m, text); err != nil {
 			return problem.Invalid("bad_usage", "--%s: %v", e.name, err).Fix("%s", problem.From(err).Hint)
 		}
@@ -46,12 +54,18 @@ func (e edit) Set(text string) error {
 	return nil
 }
 
-func (f *manifestFlags) register(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&f.path, "manifest", "", "manifest `file`, JSON or YAML; other flags may only narrow it or name the rung")
-	add := func(name, kind, usage string, apply func(m *manifest.Manifest, text string) (err error)) {
+func (f *manifestFlags) adder(cmd *cobra.Command) func(name, kind, usage string, apply func(m *draft, text string) error) {
+	return func(name, kind, usage string, apply func(m *draft, text string) error) {
 		cmd.Flags().Var(edit{flags: f, name: name, kind: kind, apply: apply}, name, usage)
 	}
-	type M = manifest.Manifest
+}
+
+func (f *manifestFlags) register(a *app, cmd *cobra.Command) {
+	f.app = a
+	f.registerEdge(cmd)
+	cmd.Flags().StringVar(&f.path, "manifest", "", "manifest `file`, JSON or YAML; other flags may only narrow it or name the rung")
+	add := f.adder(cmd)
+	type M = draft
 	add("fs", "level", "filesystem level: none, read-only, read-write (default) or full",
 		func(m *M, s string) (err error) { m.Grant.Filesystem, err = grant.ParseFilesystem(s); return })
 	add("exec", "level", "exec level: none, sandboxed (default) or full",
@@ -85,33 +99,63 @@ func (f *manifestFlags) register(cmd *cobra.Command) {
 	offer(cmd, "rung", "namespace", "gvisor", "firecracker", "qemu", "qemu-emulated", "process")
 }
 
+// parse reads each flag by itself, and changes the fields that need no more than that.
+func (f *manifestFlags) parse(base manifest.Manifest) (draft, error) {
+	d := draft{Manifest: base, flags: compose.Flags{BesideFile: f.path != ""}}
+	d.Mounts = slices.Clone(d.Mounts)
+	for _, edit := range f.edits {
+		if err := edit(&d); err != nil {
+			return d, err
+		}
+	}
+	return d, nil
+}
+
+// purpose says whether a manifest is about to run, and so must have its secrets.
+type purpose bool
+
+const toRun, toLookAt purpose = true, false
+
 // build applies the flags to the manifest file, or to base if there is none.
-func (f *manifestFlags) build(base manifest.Manifest) (m manifest.Manifest, err error) {
+func (f *manifestFlags) build(base manifest.Manifest, why purpose) (plan compose.Plan, err error) {
 	if f.path != "" {
 		if base, err = readManifest(f.path); err != nil {
-			return base, err
+			return plan, err
 		}
 	}
-	m = base
-	m.Mounts = slices.Clone(m.Mounts)
-	for _, edit := range f.edits {
-		if err := edit(&m); err != nil {
-			return m, err
-		}
+	d, err := f.parse(base)
+	if err != nil {
+		return plan, err
 	}
-	if err := m.Validate(); err != nil || f.path == "" {
-		return m, err
+	keys, err := f.app.keys(why == toLookAt)
+	if err != nil {
+		return plan, err
 	}
-	// What the file implies holds as well as what it states, and any rung may be named.
-	base = manifest.Inherit(base, manifest.Unrestricted())
-	base.Rung = m.Rung
-	if m.Floor == 0 && m.EffectiveFloor() < base.Floor {
-		m.Floor = base.Floor
+	if plan, err = d.flags.Apply(d.Manifest, keys); err != nil {
+		return plan, err
 	}
-	if err := manifest.Narrow(base, m); err != nil {
-		return m, problem.Refused(problem.From(err).Reason, "flags may only narrow %s: %v", f.path, err).Fix("change the manifest, or leave out the flag")
+	if err = plan.Manifest.Validate(); err == nil && f.path != "" {
+		err = f.holdTo(base, &plan.Manifest)
 	}
-	return m, nil
+	if err == nil && why == toRun {
+		err = plan.Manifest.CheckRunnable()
+	}
+	return plan, err
+}
+
+// holdTo binds m by what the file implies as well as what it states. Any rung may be named.
+func (f *manifestFlags) holdTo(file manifest.Manifest, m *manifest.Manifest) error {
+	file = manifest.Inherit(file, manifest.Unrestricted())
+	file.Rung = m.Rung
+	if m.Floor == 0 && m.EffectiveFloor() < file.Floor {
+		m.Floor = file.Floor
+	}
+	// Narrow judges m with the file's rules and prices filled in, so m must run with them.
+	m.Edge = manifest.Inherit(*m, file).Edge
+	if err := manifest.Narrow(file, *m); err != nil {
+		return problem.Refused(problem.From(err).Reason, "flags may only narrow %s: %v", f.path, err).Fix("change the manifest, or leave out the flag")
+	}
+	return nil
 }
 
 func readManifest(path string) (manifest.Manifest, error) {
@@ -125,7 +169,7 @@ func readManifest(path string) (manifest.Manifest, error) {
 	return m, nil
 }
 
-func simulate(m *manifest.Manifest, text string) error {
+func simulate(m *draft, text string) error {
 	on, err := strconv.ParseBool(text)
 	if err != nil {
 		return problem.Invalid("bad_usage", "%q is neither true nor false", text).Fix("give the flag no value")
@@ -136,7 +180,7 @@ func simulate(m *manifest.Manifest, text string) error {
 	return nil
 }
 
-func setImage(m *manifest.Manifest, text string) error {
+func setImage(m *draft, text string) error {
 	if text == "" {
 		return problem.Invalid("bad_usage", "the reference is empty").Fix("name an image, or leave out the flag")
 	}
@@ -144,7 +188,7 @@ func setImage(m *manifest.Manifest, text string) error {
 	return nil
 }
 
-func mount(m *manifest.Manifest, path string) error {
+func mount(m *draft, path string) error {
 	if path == "" {
 		return problem.Invalid("bad_usage", "the path is empty").Fix("name a file or directory")
 	}

@@ -68,6 +68,13 @@ func (p *printer) note(format string, args ...any) {
 	fmt.Fprintln(os.Stderr, "bailey: "+printable.Line(fmt.Sprintf(format, args...)))
 }
 
+// tell prints notices, which no envelope holds, in either mode.
+func (p *printer) tell(notices []string) {
+	for _, notice := range notices {
+		p.note("%s", notice)
+	}
+}
+
 // chat is note for what the envelope also says.
 func (p *printer) chat(format string, args ...any) {
 	if !p.json {

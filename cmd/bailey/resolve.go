@@ -90,12 +90,13 @@ func (a *app) resolveCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "resolve [--manifest FILE]", Short: "Say which rung would run a manifest, or why none would", Args: cobra.NoArgs,
-		PreRunE: func(*cobra.Command, []string) (err error) {
-			m, err = flags.build(manifest.Default())
+		PreRunE: func(*cobra.Command, []string) error {
+			plan, err := flags.build(manifest.Default(), toLookAt)
+			m = plan.Manifest
 			return err
 		},
 	}
-	flags.register(cmd)
+	flags.register(a, cmd)
 	pretend.register(cmd)
 	cmd.RunE = a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
 		r, err := pretend.resolve(ctx, c, m)

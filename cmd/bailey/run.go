@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/internal/preset"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -35,15 +36,17 @@ func (a *app) runCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run [flags] -- COMMAND...",
 		Short: "Run a command in a box",
-		Long: `Run a command in a box, on a copy of the workspace, with no network.
+		Long: `Run a command in a box, on a copy of the workspace. It can reach only the
+hosts that --allow, --http, --preset or --secret name, and by default none.
 
 The exit status is the program's own, or 124 if a budget ended it, 125 if
 Bailey did, and 8 if the run was refused. Ctrl-C stops the run; a hang-up
 leaves it running.`,
 		Example: `  bailey run --workspace . -- sh -c 'make test'
-  bailey run --workspace . --timeout 8h --memory 4G --detach -- ./agent
+  bailey run --workspace . --secret ANTHROPIC_API_KEY --max-money 5 --timeout 8h -- ./agent
+  bailey run --workspace . --preset npm --allow example.com --detach -- npm test
   bailey run --image python:3.13 --workspace . -- python main.py
-  bailey run --from last --timeout 1h`,
+  bailey run --from last --max-money 5`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() < 0 && strings.HasSuffix(args[0], ".lex") {
 				return problem.Invalid("bad_usage", "this Bailey does not run Lex programs").Fix("to run %s as a command, put -- before it", args[0])
@@ -51,7 +54,7 @@ leaves it running.`,
 			return a.run(cmd.Context(), f, args)
 		},
 	}
-	f.manifest.register(cmd)
+	f.manifest.register(a, cmd)
 	f.pretend.register(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
@@ -126,11 +129,34 @@ func (f runFlags) job(argv []string) (job client.Job, err error) {
 	if err := writable("audit-out", f.auditOut); err != nil {
 		return job, err
 	}
-	job.Manifest, err = f.manifest.build(manifest.Default())
+	if f.repeats(argv) {
+		_, err = f.manifest.parse(manifest.Default())
+		return job, err
+	}
+	err = f.plan(&job, manifest.Default())
 	if err == nil && len(argv) == 0 && f.from == "" && job.Manifest.Image == "" {
 		err = problem.Invalid("bad_usage", "there is no command to run").Fix("name one, as in: bailey run --workspace . -- make test")
 	}
 	return job, err
+}
+
+// repeats reports whether the flags change an earlier run's manifest.
+func (f runFlags) repeats(argv []string) bool { return f.from != "" && len(argv) == 0 }
+
+func (f runFlags) plan(job *client.Job, base manifest.Manifest) error {
+	plan, err := f.manifest.build(base, toRun)
+	if err != nil {
+		return err
+	}
+	f.manifest.app.tell(plan.Notices)
+	job.Manifest = plan.Manifest
+	// A variable that an earlier run set gives way to a secret of that name.
+	job.Env = slices.DeleteFunc(job.Env, func(pair string) bool {
+		name, _, _ := strings.Cut(pair, "=")
+		return slices.Contains(plan.Manifest.Secrets, manifest.SecretName(name)) && !slices.Contains(f.env, pair)
+	})
+	job.Env = preset.WithDefaults(job.Env, plan.Env)
+	return nil
 }
 
 func (a *app) submit(ctx context.Context, c *client.Client, f runFlags, job client.Job) (*client.Run, error) {
@@ -157,6 +183,7 @@ func (a *app) submit(ctx context.Context, c *client.Client, f runFlags, job clie
 	wipe()
 	if err == nil {
 		a.uploaded(run.Upload)
+		a.tell(run.Notices)
 	}
 	return run, err
 }
@@ -171,7 +198,7 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 		return err
 	}
 	before := from.Run.Request
-	if len(job.Argv) > 0 {
+	if !f.repeats(job.Argv) {
 		// Only a manifest file can say that the next run has no image.
 		if job.Manifest.Image == "" && f.manifest.path == "" {
 			job.Manifest.Image = before.Manifest.Image
@@ -184,8 +211,7 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 	if !before.Manifest.Rung.SecurityBoundary() {
 		before.Manifest.Rung = ""
 	}
-	job.Manifest, err = f.manifest.build(before.Manifest)
-	return err
+	return f.plan(job, before.Manifest)
 }
 
 func (a *app) uploaded(upload client.Upload) {

@@ -48,3 +48,13 @@ func Lookup(name manifest.SecretName) (Known, bool) {
 func (k Known) Secret(value Value) Secret {
 	return Secret{Name: k.Name, Hosts: k.Hosts, Value: value, Metered: k.Provider != ""}
 }
+
+// ProviderHosts are the model providers' own hosts, which are always metered.
+func ProviderHosts() (hosts []egress.Entry) {
+	for _, known := range WellKnown() {
+		if known.Provider != "" {
+			hosts = append(hosts, known.Hosts...)
+		}
+	}
+	return hosts
+}
