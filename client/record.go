@@ -14,6 +14,9 @@ type record struct {
 	c    *Client
 	head chain.Head
 	run  fold.Run
+
+	denied    []Denial
+	unsettled uint64
 }
 
 // line is one line of a chain.
@@ -24,7 +27,7 @@ type line struct {
 }
 
 func (r *Run) newRecord() *record {
-	return &record{c: r.c, head: chain.Head{Key: r.key}, run: fold.Run{Key: r.key}}
+	return &record{c: r.c, head: chain.Head{Key: r.key}, run: fold.Run{Key: r.key}, denied: []Denial{}}
 }
 
 // add reads the next message of the audit subject. What is not the auditor's,
@@ -70,11 +73,20 @@ func (r *record) fold(entry event.Entry) (event.Data, error) {
 	if r.run, err = r.run.Apply(fold.Input{Event: e, Stored: entry.Time, SHA256: entry.Message.SHA256}); err != nil {
 		return nil, fmt.Errorf("it was accepted, yet %w", err)
 	}
+	switch data := e.Data.(type) {
+	case event.EffectDenied:
+		r.denied = withDenial(r.denied, data)
+	case event.BudgetCharged:
+		if data.Result.Unsettled {
+			r.unsettled++
+		}
+	}
 	return e.Data, nil
 }
 
 func (r *record) status() Status {
 	s := statusOf(r.run)
+	s.Denied, s.UnsettledCalls = r.denied, r.unsettled
 	s.AuditEntries, s.AuditHead = r.head.Entries, r.head.Hash
 	s.AuditVerified = r.head.Signer != nil
 	s.AuditAuthenticated = s.AuditVerified && r.c.pinned

@@ -48,6 +48,11 @@ type Status struct {
 	// MoneySpentCents is MoneySpentMillionths, rounded up.
 	MoneySpentCents      uint64 `json:"money_spent_cents"`
 	MoneySpentMillionths uint64 `json:"money_spent_millionths"`
+	// UnsettledCalls counts the model calls that reported no usage or had no
+	// price. Each is charged at its worst case, if it has one.
+	UnsettledCalls uint64 `json:"unsettled_calls"`
+	// Denied lists what the gateway refused, in the order of its first refusal.
+	Denied []Denial `json:"denied"`
 
 	RequestedAt time.Time `json:"requested_at"`
 	StartedAt   time.Time `json:"started_at,omitzero"`

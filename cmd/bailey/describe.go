@@ -40,7 +40,7 @@ func describeLimits(m manifest.Manifest, rung manifest.Rung, limits host.Limits)
 	for _, mount := range m.Mounts {
 		parts = append(parts, "mount-ro="+printable.Shell(string(mount)))
 	}
-	return strings.Join(parts, " ")
+	return strings.Join(append(parts, describeEdge(m)...), " ")
 }
 
 // describeImage ends a run's first line.

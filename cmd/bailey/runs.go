@@ -109,6 +109,10 @@ func show(w io.Writer, s client.Status, changes string) {
 	if s.Run.Started != nil {
 		row("box", fmt.Sprintf("%s on %s", s.Rung, s.Host))
 		row("limits", describeLimits(s.Run.Manifest(), s.Rung, s.Limits))
+		row("used", describeUse(s))
+		for _, line := range describeDenials(s, 100) {
+			row("denied", line)
+		}
 		row("checkpoints", fmt.Sprint(s.Checkpoints))
 		if s.Run.Death != nil {
 			row("last death", s.Run.Death.Message)

@@ -26,6 +26,7 @@ import (
 
 const (
 	envelopeTail = 64 << 10
+	deniedShown  = 10
 	// brokenPipe is what a shell reports for a process ended by SIGPIPE.
 	brokenPipe = 141
 	// patience is how long a run may wait for a service before the user is told which.
@@ -104,7 +105,7 @@ func (s *session) narrate(data event.Data, status client.Status) {
 		}
 		if data.Rung == manifest.RungProcess {
 			s.note("WARNING: SIMULATED, NOT A SANDBOX. The program runs as you, with all of your files and your network.")
-			s.note("WARNING: not enforced: filesystem, network, exec, mounts, memory, CPU, processes, disk. Only the clock is.")
+			s.note("WARNING: not enforced: filesystem, network, exec, mounts, memory, CPU, processes, disk, money spent on the network. Only the clock and mediated commands are.")
 		}
 		if !data.SecurityBoundary && data.Rung != manifest.RungProcess {
 			s.note("WARNING: %s is no security boundary. Do not use it for a program that you distrust.", data.Rung)
@@ -177,6 +178,9 @@ func (s *session) conclude(ctx context.Context, status client.Status) error {
 		s.status = brokenPipe
 	}
 	data := report{Status: status, Upload: s.run.Upload, Stdout: s.stdout.String(), Stderr: s.stderr.String()}
+	for _, line := range describeDenials(status, deniedShown) {
+		s.chat("denied: %s", line)
+	}
 	if why := status.Problem; why != nil {
 		s.chat("%s", why.Message)
 		if exit := status.Run.Exit; exit != nil && exit.Unsaved != nil && *exit.Unsaved != *why {
@@ -192,13 +196,18 @@ func (s *session) conclude(ctx context.Context, status client.Status) error {
 	if err == nil {
 		data.ChangedFiles = new(len(changes.Files))
 	}
-	s.chat("%s; %s; %s", describeOutcome(status), describeChanges(status, changes, err), describeAudit(status))
+	s.chat("%s; %s; %s", strings.TrimSuffix(describeOutcome(status)+"; "+describeUse(status), "; "), describeChanges(status, changes, err), describeAudit(status))
 	return result(&s.printer, data, nil)
+}
+
+// seesHost reports whether a box on this rung can be given mounts.
+func seesHost(rung manifest.Rung) bool {
+	return rung == manifest.RungNamespace || rung == manifest.RungGvisor
 }
 
 // missingProgram returns advice if the box lacked a program that the host has.
 func missingProgram(status client.Status, stderr string) string {
-	if status.Outcome != event.Failed || status.Run.Exit == nil || status.Rung == manifest.RungProcess || status.Image != "" {
+	if status.Outcome != event.Failed || status.Run.Exit == nil || status.Image != "" || !seesHost(status.Rung) {
 		return ""
 	}
 	program, found := hint.MissingProgram(stderr)

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"syscall"
@@ -71,6 +72,11 @@ func spawnOnce(options Options) error {
 	if cache, err := home.Cache(); err == nil {
 		cmd.Env = append(cmd.Env, "BAILEY_CACHE="+cache)
 	}
+	for _, name := range []string{"BAILEY_EXTRA_CAS", "BAILEY_KERNEL", "SSL_CERT_FILE"} {
+		if path, err := filepath.Abs(os.Getenv(name)); err == nil && os.Getenv(name) != "" {
+			cmd.Env = append(cmd.Env, name+"="+path)
+		}
+	}
 	cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = log, log, []*os.File{reporter}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	err = cmd.Start()
@@ -96,7 +102,10 @@ func spawnOnce(options Options) error {
 // environment is what the daemon needs of the caller's. It outlives the
 // caller, so it should not hold the caller's secrets.
 func environment() []string {
-	kept := []string{"PATH", "HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "DBUS_SESSION_BUS_ADDRESS"}
+	kept := []string{
+		"PATH", "HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "DBUS_SESSION_BUS_ADDRESS", "SSL_CERT_FILE", "SSL_CERT_DIR",
+		"HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY", "https_proxy", "http_proxy", "no_proxy",
+	}
 	return slices.DeleteFunc(os.Environ(), func(pair string) bool {
 		name, _, _ := strings.Cut(pair, "=")
 		return !strings.HasPrefix(name, "BAILEY_") && !slices.Contains(kept, name)

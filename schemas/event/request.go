@@ -89,6 +89,9 @@ func (r RunRequested) Validate() error {
 	if err := r.Manifest.Validate(); err != nil {
 		return err
 	}
+	if err := r.Manifest.CheckRunnable(); err != nil {
+		return err
+	}
 	if err := r.Program.Validate(); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/gateway"
 )
 
 // attempt is one box of one run, from its placement to its clean-up.
@@ -26,7 +27,8 @@ type attempt struct {
 	// abandon kills the box and says no more: the attempt is no longer current.
 	abandon context.CancelFunc
 	// image is held, out of gc's reach, for as long as the box may use it.
-	image *image.Image
+	image   *image.Image
+	gateway *gateway.Gateway
 	*reins
 }
 
@@ -92,10 +94,11 @@ func (a *attempt) serve(ctx context.Context) error {
 	}
 	var b box.Box
 	if err == nil && a.inTime(a.run) {
-		ports := box.Ports{Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr, Checkpoint: saver.onRequest}
+		ports := box.Ports{Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr, Checkpoint: saver.onRequest, Network: a.gateway.Serve, Call: a.gateway.Call}
 		b, err = a.p.ladder.rungs[policy.rung].Start(a.unhalted, policy.spec, ports)
 	}
 	if b == nil {
+		a.closeGateway(ctx, a.gateway, &halt{})
 		if h := a.halted(); h != nil {
 			return a.report(ctx, box.End{Kind: box.Killed}, h, out, nil)
 		}
@@ -108,14 +111,16 @@ func (a *attempt) serve(ctx context.Context) error {
 	defer a.destroy(b)
 	a.attach(b)
 	saver.start(ctx, b)
+	go a.haltWhenExhausted(ctx, a.gateway)
 
 	end := b.Wait()
-	h := a.detach()
+	h := exhaustedFirst(a.detach(), a.gateway.Exhaustion())
 	saver.stop()
 	var unsaved error
 	if ctx.Err() == nil && end.Kind != box.Died && (h == nil || h.death == nil || h.planned) {
 		unsaved = saver.last(ctx)
 	}
+	a.closeGateway(ctx, a.gateway, h)
 	return a.report(ctx, end, h, out, unsaved)
 }
 
@@ -163,6 +168,10 @@ func (a *attempt) admit(ctx context.Context) (policy, error) {
 	if err := a.p.config.Reserve.Room(size); err != nil {
 		return p, err
 	}
+	if a.gateway, err = a.openGateway(ctx, p); err != nil {
+		return p, err
+	}
+	p.spec.Trust, p.spec.Env = a.gateway.Trust(), append(p.spec.Env, a.gateway.Env()...)
 	if p.spec.Root, err = a.openImage(p.rung); err != nil {
 		return p, err
 	}

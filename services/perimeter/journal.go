@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 
+	"github.com/rs/zerolog"
+
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -81,7 +83,13 @@ func (j *journal) step(ctx context.Context, build func(event.Step) event.Data) (
 	if _, err := j.appender.Append(ctx, msg); err != nil {
 		return nil, fmt.Errorf("recording %s: %w", event.TypeOf(data), err)
 	}
-	j.env.Log.Info().Stringer("run", j.key).Str("type", string(event.TypeOf(data))).Msg("recorded")
+	// A box decides how many steps it has, and must not fill the log with them.
+	level := zerolog.InfoLevel
+	switch data.(type) {
+	case event.EffectAllowed, event.EffectDenied, event.BudgetCharged:
+		level = zerolog.DebugLevel
+	}
+	j.env.Log.WithLevel(level).Stringer("run", j.key).Str("type", string(event.TypeOf(data))).Msg("recorded")
 	return r, nil
 }
 

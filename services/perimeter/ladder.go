@@ -52,7 +52,7 @@ func newLadder(ctx context.Context, config Config) (*ladder, error) {
 	l := &ladder{
 		rungs: map[manifest.Rung]box.Rung{}, memory: probeCache{dir: config.Cache, guest: config.Guest},
 		changed: make(chan struct{}, 1), probing: map[manifest.Rung]bool{},
-		offered: host.Offer{Capacity: host.Capacity{
+		offered: host.Offer{Network: true, Capacity: host.Capacity{
 			Boxes:  config.MaxBoxes,
 			Memory: manifest.Bytes(memory.Totalram) * manifest.Bytes(memory.Unit) >> 20 << 20,
 			CPUs:   manifest.CPUs(runtime.NumCPU() * 1000),

@@ -32,6 +32,7 @@ type Config struct {
 	// Private lists host paths that no box may see.
 	Private  []string
 	Ceilings ceiling.Lookup
+	Edge     EdgeConfig
 	Reserve  diskspace.Reserve
 	MaxBoxes uint32
 	Lease    time.Duration
@@ -96,7 +97,11 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	var background sync.WaitGroup
 	background.Go(func() { presence.keep(work) })
 	background.Go(func() { p.watch(work) })
-	p.loop.Decide = func(open []*fold.Run, _ time.Time) service.Plan { return p.decide(work, open) }
+	lent := &loans{store: config.Edge.Secrets, log: env.Log}
+	p.loop.Decide = func(open []*fold.Run, now time.Time) service.Plan {
+		lent.review(open, now)
+		return p.decide(work, open)
+	}
 	failed := make(chan error, 1)
 	background.Go(func() { failed <- p.loop.Run(work) })
 

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/rs/zerolog"
+	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
@@ -21,6 +22,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/diskspace"
 	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/keys"
+	"github.com/bailey-runtime/bailey/internal/secrets"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -49,6 +51,8 @@ type Config struct {
 	// Kernel is the operator's own, for virtual machines.
 	Kernel      string
 	BootTimeout time.Duration
+	// ExtraCAs is a file of certificate authorities for the gateway and the boxes to trust.
+	ExtraCAs string
 
 	// private lists the paths that no box may see.
 	private []string
@@ -158,6 +162,10 @@ func runOne(ctx context.Context, env service.Env, config Config, ceilings ceilin
 			Private: append(config.private, cache), Cache: cache, Ceilings: ceilings,
 			Reserve: config.Reserve, MaxBoxes: config.MaxBoxes, Lease: config.Lease, KeepOutput: config.KeepOutput,
 			Kernel: config.Kernel, BootTimeout: config.BootTimeout,
+			Edge: perimeter.EdgeConfig{
+				Secrets: secrets.Store{Dir: config.Home.Secrets()}, Commands: config.Home.Commands(), Prices: config.Home.Prices(),
+				ExtraCAs: config.ExtraCAs, Proxies: *httpproxy.FromEnvironment(),
+			},
 		})
 	default:
 		return fmt.Errorf("there is no service named %q", name)

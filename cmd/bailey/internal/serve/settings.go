@@ -27,6 +27,8 @@ const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store 
   BAILEY_CACHE         images, guest kernels and probe results (~/.cache/bailey)
   BAILEY_KERNEL        your own kernel for virtual machines (a distribution's)
   BAILEY_BOOT_TIMEOUT  time that a sandbox or machine has to boot (30s)
+  BAILEY_EXTRA_CAS     PEM file of certificate authorities to trust beside the system's
+  HTTPS_PROXY          the gateway's way out; HTTP_PROXY and NO_PROXY hold too
   BAILEY_LOG           debug, info, warn or error (info)`
 
 // Settings reads the environment.
@@ -37,6 +39,7 @@ func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
 		return config, idle, err
 	}
 	config.Kernel, config.BootTimeout = os.Getenv("BAILEY_KERNEL"), 30*time.Second
+	config.ExtraCAs = os.Getenv("BAILEY_EXTRA_CAS")
 	parseCount := func(text string) (uint32, error) {
 		n, err := strconv.ParseUint(text, 10, 32)
 		return uint32(n), err

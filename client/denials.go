@@ -1,0 +1,47 @@
+package client
+
+import (
+	"slices"
+
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/route"
+)
+
+// Denial is one thing that a run's gateway refused, however often.
+type Denial struct {
+	Kind   event.EffectKind `json:"kind"`
+	Target string           `json:"target,omitempty"`
+	Host   string           `json:"host,omitempty"`
+	Port   uint16           `json:"port,omitzero"`
+	Method route.Method     `json:"method,omitempty"`
+	Path   string           `json:"path,omitempty"`
+
+	Reason  problem.Reason `json:"reason"`
+	Message string         `json:"message"`
+	// Hint says what would allow it. It is empty if nothing would, or nothing should.
+	Hint string `json:"hint,omitempty"`
+	// Expected is true if the program is known to do without it.
+	Expected bool `json:"expected"`
+	// Count is how many are on the record. The kind "unlisted" counts the rest.
+	Count uint64 `json:"count"`
+}
+
+// withDenial leaves denials as they are, since an earlier Status holds them.
+func withDenial(denials []Denial, denied event.EffectDenied) []Denial {
+	e, why := denied.Effect, denied.Problem
+	if why == nil || e.Kind == event.EffectStart || e.Kind == event.EffectCheckpoint {
+		return denials
+	}
+	next := Denial{
+		Kind: e.Kind, Target: e.Target, Host: e.Host, Port: e.Port, Method: e.Method, Path: e.Path,
+		Reason: why.Reason, Message: why.Message, Hint: why.Hint, Expected: denied.Expected,
+	}
+	denials = slices.Clone(denials)
+	i := slices.IndexFunc(denials, func(d Denial) bool { d.Count = 0; return d == next })
+	if i < 0 {
+		i, denials = len(denials), append(denials, next)
+	}
+	denials[i].Count += max(denied.Count, 1)
+	return denials
+}

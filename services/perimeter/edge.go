@@ -1,0 +1,135 @@
+package perimeter
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"golang.org/x/net/http/httpproxy"
+
+	"github.com/bailey-runtime/bailey/internal/secrets"
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/commands"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/gateway"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/meter"
+)
+
+const (
+	// settleLimit is how long the calls in flight may take once a program has ended or a budget has run out.
+	settleLimit = time.Minute
+	// lastAnswer is the time that a program has to read its 402 and end by itself.
+	lastAnswer = 2 * time.Second
+)
+
+// EdgeConfig is what the operator gives every box's gateway. Files are read afresh for each box.
+type EdgeConfig struct {
+	Secrets secrets.Store
+	// Commands is the directory of mediated commands.
+	Commands string
+	// Prices is a file that need not exist.
+	Prices string
+	// ExtraCAs, if set, is a file of certificate authorities to trust beside the system's.
+	ExtraCAs string
+	Proxies  httpproxy.Config
+}
+
+// openGateway refuses a run whose secrets or commands this host lacks.
+func (a *attempt) openGateway(ctx context.Context, p policy) (_ *gateway.Gateway, err error) {
+	edge := a.p.config.Edge
+	config := gateway.Config{
+		Run: a.run.Key, Manifest: p.manifest, Used: a.run.Used, Sent: a.run.Sent, Commands: commands.Registry{Dir: edge.Commands},
+		Recorder: recorder{ctx, a.journal}, Log: a.p.env.Log.With().Stringer("run", a.run.Key).Logger(),
+	}
+	for _, name := range p.manifest.Commands {
+		if _, err := config.Commands.Load(name); err != nil {
+			return nil, err
+		}
+	}
+	for _, name := range p.manifest.Secrets {
+		if p.rung == manifest.RungProcess {
+			return nil, problem.Refused("secret_without_gateway", "a simulated run's traffic passes no gateway, so it cannot use the secret %s", name).
+				Fix("leave out --simulated, or --secret")
+		}
+		secret, err := edge.Secrets.For(a.run.Key, name)
+		if err != nil {
+			return nil, err
+		}
+		config.Secrets = append(config.Secrets, secret)
+	}
+	if p.spec.Grant.Network > grant.NetworkLoopback {
+		if config.Upstream, err = gateway.NewUpstream(edge.Proxies, edge.ExtraCAs); err != nil {
+			return nil, err
+		}
+		own, err := readPrices(edge.Prices)
+		if err != nil {
+			return nil, problem.Refused("bad_prices", "the prices in %s cannot be read: %v", edge.Prices, err).Fix("the operator must mend or remove that file")
+		}
+		config.Prices = meter.BuiltIn().With(own).With(p.manifest.Prices)
+	}
+	return gateway.New(config)
+}
+
+func readPrices(path string) ([]manifest.Price, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, manifest.MaxSize+1))
+	if err != nil {
+		return nil, err
+	}
+	return manifest.ParsePrices(data)
+}
+
+// haltWhenExhausted ends the box once a budget has run out, and what it had paid for has arrived.
+func (a *attempt) haltWhenExhausted(ctx context.Context, g *gateway.Gateway) {
+	select {
+	case <-g.Exhausted():
+	case <-ctx.Done():
+		return
+	}
+	settling, cancel := context.WithTimeout(ctx, settleLimit)
+	defer cancel()
+	g.Settled(settling)
+	select {
+	case <-time.After(lastAnswer):
+		a.haltBox(halt{cause: event.CauseBudget, why: g.Exhaustion(), grace: budgetGrace})
+	case <-ctx.Done():
+	}
+}
+
+// closeGateway hears out the calls that the program left behind, so that they
+// are charged at their cost and not at their worst case. h is what ended it, if anything did.
+func (a *attempt) closeGateway(ctx context.Context, g *gateway.Gateway, h *halt) {
+	limit := settleLimit
+	switch {
+	case h == nil:
+		// A stop may still come.
+		ctx = a.killed
+	case h.grace == 0:
+		limit = 0
+	default:
+		limit = stopGrace
+	}
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	g.Close(ctx)
+}
+
+// exhaustedFirst makes a budget that ran out the cause of the end, whatever the program or its box did next.
+func exhaustedFirst(h *halt, exhaustion *problem.Problem) *halt {
+	if exhaustion == nil || h != nil && h.death == nil {
+		return h
+	}
+	return &halt{cause: event.CauseBudget, why: exhaustion, grace: budgetGrace}
+}

@@ -1,0 +1,170 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"net/http/httptrace"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/money"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/meter"
+)
+
+// abandonedLimit is how long a model call is still metered after its client has left.
+const abandonedLimit = 30 * time.Minute
+
+// outcome is what is known of a request when it is over.
+type outcome struct {
+	result event.Result
+	// reached is false if the server cannot have acted on the request.
+	reached bool
+	tally   *meter.Tally
+}
+
+// forward sends the request on and the response back, and closes the ticket.
+func (x *exchange) forward(t *ticket) {
+	ctx, cancel := context.WithCancel(x.g.life)
+	defer cancel()
+	defer context.AfterFunc(x.r.Context(), func() {
+		if x.model == nil {
+			cancel()
+			return
+		}
+		// The provider charges for it all the same, so hear it out.
+		limit := time.AfterFunc(abandonedLimit, cancel)
+		context.AfterFunc(ctx, func() { limit.Stop() })
+	})()
+	var connected atomic.Bool
+	request, body := x.outgoing(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
+
+	var o outcome
+	response, err := x.g.dialer.roundTrip(x.request.To, request)
+	answered := false
+	if err == nil {
+		o.result.Status = response.StatusCode
+		answered, err = x.respond(ctx, response, &o)
+		response.Body.Close()
+	}
+	sent := body.stop()
+	o.result.BytesSent += sent
+	o.reached = o.result.Status != 0 || connected.Load() && (x.model == nil || sent == uint64(len(x.model.body)))
+	if err != nil {
+		o.result.Problem = x.describe(err)
+	}
+	cost := x.cost(t.hold.Reserved(), &o)
+	if _, denied := errors.AsType[*refusal](err); denied {
+		cost = event.Usage{}
+	}
+	t.close(cost, o.result)
+	switch {
+	case err != nil && answered:
+		// The client must not take a part for the whole.
+		panic(http.ErrAbortHandler)
+	case err != nil:
+		x.fail(err)
+	}
+}
+
+// cost settles a request, and notes in o how.
+func (x *exchange) cost(reserved event.Usage, o *outcome) event.Usage {
+	spend := func(amount money.Amount) event.Usage {
+		return event.Usage{APICalls: 1, MoneyMillionths: uint64(amount)}
+	}
+	switch status := o.result.Status; {
+	case !o.reached, status >= http.StatusBadRequest:
+		return spend(0)
+	case x.model == nil, status >= http.StatusMultipleChoices:
+		return spend(x.ruling.flat)
+	case x.model.call == nil:
+		o.result.Problem, o.result.Unsettled = x.model.unpriced, true
+		return reserved
+	}
+	if o.tally != nil {
+		if amount, tokens, reported := o.tally.Cost(); reported {
+			tokens.Tier = x.mask.text(tokens.Tier)
+			o.result.Tokens = tokens
+			return spend(x.ruling.flat.Plus(amount))
+		}
+	}
+	o.result.Unsettled = true
+	return reserved
+}
+
+func (x *exchange) outgoing(ctx context.Context) (*http.Request, *sentBody) {
+	target := &url.URL{Scheme: "http", Host: x.request.To.String(), RawQuery: x.r.URL.RawQuery, ForceQuery: x.r.URL.ForceQuery}
+	if x.secure {
+		target.Scheme = "https"
+	}
+	// Opaque goes out byte for byte, unless it could be taken for a host.
+	if target.Opaque = x.request.Path; strings.HasPrefix(target.Opaque, "//") {
+		target.Opaque, target.Path, target.RawPath = "", x.r.URL.Path, x.r.URL.RawPath
+	}
+	body, header := &sentBody{from: x.r.Body}, x.header
+	request := &http.Request{Method: x.r.Method, URL: target, Host: x.r.Host, Header: header, Body: body, ContentLength: x.r.ContentLength}
+	if x.model != nil {
+		body.from, request.ContentLength = bytes.NewReader(x.model.body), int64(len(x.model.body))
+	} else {
+		_ = http.NewResponseController(x.w).EnableFullDuplex() // HTTP/2 is always that.
+	}
+	if request.ContentLength == 0 {
+		request.Body = nil
+	}
+	if _, set := header["User-Agent"]; !set {
+		header.Set("User-Agent", "")
+	}
+	if httpguts.HeaderValuesContainsToken(x.r.Header["Te"], "trailers") {
+		header.Set("Te", "trailers")
+	}
+	if x.reads() {
+		header.Set("Accept-Encoding", "identity")
+		header.Del("Sec-Websocket-Extensions")
+	}
+	// Any other upgrade would take the connection out of the rules' sight, so it is ignored.
+	if x.websocket {
+		header.Set("Connection", "Upgrade")
+		header.Set("Upgrade", "websocket")
+	}
+	return request.WithContext(ctx), body
+}
+
+// reads reports whether the gateway must be able to read the response.
+func (x *exchange) reads() bool { return x.model != nil || len(x.mask) > 0 }
+
+// sentBody counts what a transport takes, which may go on after its response has come.
+type sentBody struct {
+	from    io.Reader
+	mu      sync.Mutex
+	count   uint64
+	stopped bool
+}
+
+func (b *sentBody) Read(p []byte) (int, error) {
+	n, err := b.from.Read(p)
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.stopped {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	b.count += uint64(n)
+	return n, err
+}
+
+func (b *sentBody) Close() error { return nil }
+
+// stop returns the count, which is then final.
+func (b *sentBody) stop() uint64 {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.stopped = true
+	return b.count
+}
