@@ -132,13 +132,15 @@ func (r *rig) sandboxIsOutside(kind, namespace string) {
 
 // The program of a box with a kernel of its own does not reach the host's.
 func TestWhoseKernelAnswers(t *testing.T) {
-	release, err := os.ReadFile("/proc/version")
+	// A machine may boot the very release that its host runs.
+	const bootID = "/proc/sys/kernel/random/boot_id"
+	ours, err := os.ReadFile(bootID)
 	if err != nil {
 		t.Fatal(err)
 	}
 	everyRung(t, func(t *testing.T, r *rig) {
-		inside := r.run(r.command("cat", "/proc/version")).ends(box.Exited, 0).stdout.String()
-		if (inside == string(release)) != (r.kernel == hostKernel) {
+		inside := r.run(r.shell("cat "+bootID+" || cat /proc/version")).ends(box.Exited, 0).stdout.String()
+		if (inside == string(ours)) != (r.kernel == hostKernel) {
 			t.Errorf("the box runs on %s", inside)
 		}
 	})
@@ -241,7 +243,9 @@ func TestABoxRunsAsNoUserOfTheHost(t *testing.T) {
 			var ids []string
 			for _, pid := range processesUnder(os.Getpid()) {
 				status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-				if err != nil || slices.Contains(earlier, pid) {
+				// Firecracker's warden is the perimeter's own, and stays root to hold the jail.
+				line, _ := os.ReadFile(fmt.Sprintf("/proc/%d/cmdline", pid))
+				if err != nil || slices.Contains(earlier, pid) || string(line) == "bailey-warden\x00" {
 					continue
 				}
 				own := regexp.MustCompile(`(?s)Uid:\t(\d+).*Gid:\t(\d+).*Groups:([^\n]*)`).FindStringSubmatch(string(status))
