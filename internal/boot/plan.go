@@ -51,19 +51,22 @@ type Walls struct {
 	Jail  Jail
 	// Device is the box's way to its gateway.
 	Device Device `json:",omitzero"`
+	// Handback is the Unix socket on which the guest sends the far end of a Veth.
+	Handback Handle `json:",omitzero"`
 	// Sandbox, if set, is run in place of a program. Of Jail, only the cgroups bind it.
 	Sandbox *Sandbox `json:",omitzero"`
 }
 
-// Device is a kind of network device, whose packets the guest carries to the host.
+// Device is a kind of network device.
 type Device string
 
 // The kinds of device.
 const (
 	NoDevice Device = ""
-	// Veth needs only a network namespace.
+	// Veth needs only a network namespace. Before any program runs, the guest
+	// gives the host a packet socket on its far end, and keeps no part in it.
 	Veth Device = "veth"
-	// Tun needs /dev/net/tun.
+	// Tun needs /dev/net/tun. The guest carries its packets over the channel.
 	Tun Device = "tun"
 	// SandboxTun is Tun on a sandbox's kernel.
 	SandboxTun Device = "sandbox tun"

@@ -55,7 +55,7 @@ func Receive(channel *net.UnixConn) (Plan, Files, error) {
 	}
 	var files Files
 	for range plan.Files {
-		file, err := receiveFile(channel)
+		file, err := ReceiveFile(channel)
 		if err != nil {
 			files.Close()
 			return Plan{}, nil, err
@@ -65,7 +65,8 @@ func Receive(channel *net.UnixConn) (Plan, Files, error) {
 	return plan, files, nil
 }
 
-func receiveFile(channel *net.UnixConn) (*os.File, error) {
+// ReceiveFile reads one byte, and the open file that comes with it.
+func ReceiveFile(channel *net.UnixConn) (*os.File, error) {
 	control := make([]byte, unix.CmsgSpace(4))
 	_, size, _, _, err := channel.ReadMsgUnix(make([]byte, 1), control)
 	if err != nil {
@@ -73,8 +74,8 @@ func receiveFile(channel *net.UnixConn) (*os.File, error) {
 	}
 	if messages, err := unix.ParseSocketControlMessage(control[:size]); err == nil && len(messages) == 1 {
 		if fds, err := unix.ParseUnixRights(&messages[0]); err == nil && len(fds) == 1 {
-			return os.NewFile(uintptr(fds[0]), "a file from the host"), nil
+			return os.NewFile(uintptr(fds[0]), "a passed file"), nil
 		}
 	}
-	return nil, errors.New("a file of the plan did not arrive")
+	return nil, errors.New("an open file did not arrive")
 }

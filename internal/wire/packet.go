@@ -28,18 +28,23 @@ func ReadPackets(stream io.Reader, take func(packet []byte)) error {
 	buffer := make([]byte, Window+PacketPrefix+MaxPacket)
 	for held := 0; ; {
 		n, err := stream.Read(buffer[held:])
-		rest := buffer[:held+n]
-		for len(rest) >= PacketPrefix {
-			end := PacketPrefix + int(binary.BigEndian.Uint16(rest))
-			if end > len(rest) {
-				break
-			}
-			take(rest[PacketPrefix:end:end])
-			rest = rest[end:]
-		}
+		rest := splitPackets(buffer[:held+n], take)
 		if err != nil {
 			return err
 		}
 		held = copy(buffer, rest)
 	}
+}
+
+// splitPackets calls take with each whole packet in data, and returns the rest.
+func splitPackets(data []byte, take func(packet []byte)) []byte {
+	for len(data) >= PacketPrefix {
+		end := PacketPrefix + int(binary.BigEndian.Uint16(data))
+		if end > len(data) {
+			break
+		}
+		take(data[PacketPrefix:end:end])
+		data = data[end:]
+	}
+	return data
 }

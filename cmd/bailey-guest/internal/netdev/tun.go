@@ -4,12 +4,14 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bailey-runtime/bailey/internal/wire"
 )
 
 // TunPath exists if the kernel has the driver.
 const TunPath = "/dev/net/tun"
 
-func openTun(sandboxed bool) (*Device, error) {
+func openTun(sandboxed bool) (*wire.Device, error) {
 	fd, err := unix.Open(TunPath, unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, &os.PathError{Op: "open", Path: TunPath, Err: err}
@@ -28,7 +30,7 @@ func openTun(sandboxed bool) (*Device, error) {
 		unix.Close(fd)
 		return nil, err
 	}
-	return &Device{file: os.NewFile(uintptr(fd), TunPath), put: func(fd int, packet []byte) error {
+	return &wire.Device{File: os.NewFile(uintptr(fd), TunPath), Put: func(fd int, packet []byte) error {
 		_, err := unix.Write(fd, packet)
 		return err
 	}}, nil

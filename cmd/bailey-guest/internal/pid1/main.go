@@ -79,7 +79,7 @@ func Serve(session Session, plan boot.Plan, files boot.Files, ready Prepared, un
 	host.send(wire.Message{Type: wire.Started, Version: wire.Version})
 	go host.obey(running)
 	if packets := host.streams[wire.Packets]; ready.Device != nil && packets != nil {
-		go ready.Device.Pump(packets)
+		go netdev.Pump(ready.Device, packets)
 	}
 	helper.Server{Checkpoint: host.checkpoint, Dispose: running.dispose, Call: newLanes(host, session).call}.Serve(ready.Listener)
 	go func() { host.send(running.wait()) }()
@@ -108,8 +108,8 @@ func openChannel() (*net.UnixConn, error) {
 // Prepared is what the guest has open for its program.
 type Prepared struct {
 	Listener net.Listener
-	// Device is nil in a box with no network.
-	Device *netdev.Device
+	// Device is nil unless the guest carries the box's packets.
+	Device *wire.Device
 }
 
 // Prepare does all that must be done before a program may run.
@@ -120,7 +120,7 @@ func Prepare(plan boot.Plan, files boot.Files) (ready Prepared, err error) {
 	}
 	open := func() (err error) {
 		if ready.Listener, err = helper.Listen(string(plan.Socket)); err == nil && plan.Walls != nil {
-			ready.Device, err = netdev.Open(plan.Walls.Device)
+			ready.Device, err = netdev.Open(*plan.Walls, files)
 		}
 		return err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/netdev"
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/machine"
+	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -31,7 +32,7 @@ func startKernel() error {
 	return loadModules(machine.ModulesDir)
 }
 
-func openNetwork(wanted bool) (*netdev.Device, error) {
+func openNetwork(wanted bool) (*wire.Device, error) {
 	if !wanted {
 		return nil, os.RemoveAll(machine.NetworkModulesDir)
 	}
@@ -42,7 +43,7 @@ func openNetwork(wanted bool) (*netdev.Device, error) {
 		return nil, problem.Refused("kernel_incomplete", "the guest kernel has no tun driver, which a box with a network needs").
 			Fix("Use a kernel that has CONFIG_TUN, built in or as a module, or run with no network.")
 	}
-	return netdev.Open(boot.Tun)
+	return netdev.Open(boot.Walls{Device: boot.Tun}, nil)
 }
 
 func loadModules(dir string) error {

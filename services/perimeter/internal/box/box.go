@@ -100,7 +100,8 @@ type Ports struct {
 	Checkpoint func(ctx context.Context) error
 	// Network is the way out, and must be set if the grant has one. It is called
 	// once, with the stream that carries the box's packets, and returns when
-	// that fails or ctx ends. The process rung does not use it.
+	// that fails or ctx ends. A Read needs room for wire.DeviceBuffer bytes. The
+	// process rung does not use it.
 	Network func(ctx context.Context, packets io.ReadWriter)
 	// Call serves `bailey-guest call`, several at a time. ctx ends with the box.
 	Call func(ctx context.Context, call Call) (Answer, error)

@@ -34,7 +34,7 @@ func (tenant) HostLimits(limits manifest.Resources) manifest.Resources {
 	return limits
 }
 
-// Admit moves all of the jail but its cgroups, and the network device, into the sandbox.
+// Admit moves all of the jail but its cgroups into the sandbox.
 func (t tenant) Admit(parts *hostbox.Parts) error {
 	walls := parts.Plan.Walls
 	config, err := json.Marshal(container(parts.Spec, walls.Root.ShmBytes))
@@ -44,8 +44,8 @@ func (t tenant) Admit(parts *hostbox.Parts) error {
 	jail := walls.Jail
 	jail.Emulated, jail.Cgroup, jail.Writes = true, 0, nil
 	parts.Inner = &boot.Plan{Socket: boot.Socket, Walls: &boot.Walls{Built: true, Jail: jail}}
-	if walls.Device != boot.NoDevice {
-		walls.Device, parts.Inner.Walls.Device = boot.NoDevice, boot.SandboxTun
+	if hostbox.Networked(parts.Spec) {
+		parts.Inner.Walls.Device = boot.SandboxTun
 	}
 	walls.Sandbox = &boot.Sandbox{Config: string(config), Argv: []string{
 		boot.SandboxRoot + namespace.TenantPath,

@@ -62,6 +62,7 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 			func() error { return site.Furnish(ctx, spec) },
 			func() error { return b.planRoot(view, mounts) },
 			b.planProgram,
+			func() error { return b.planNetwork(&ports) },
 		} {
 			if err := step(); err != nil {
 				return nil, err
@@ -193,9 +194,6 @@ func (b *build) planProgram() (err error) {
 	level, user := b.Spec.Grant, hostbox.AccountFor(b.Spec.Grant.Exec)
 	b.walls.Root.ShmBytes = cmp.Or(uint64(b.Spec.Resources.Memory), defaultShm)
 	b.walls.Jail.ID, b.walls.Jail.Alone = user.ID, level.Exec == grant.ExecNone
-	if hostbox.Networked(b.Spec) {
-		b.walls.Device = boot.Veth
-	}
 	b.Program = hostbox.WalledProgram(b.Spec)
 	b.walls.Jail.Filter, err = seccomp.Filter()
 	return err
