@@ -97,7 +97,7 @@ func Open(f Format, header http.Header, body []byte, t Table) (*Call, error) {
 	default:
 		top.doc.refuse("its format is not one that is metered")
 	}
-	c.readContent(top, 0)
+	c.readContent(top, place{})
 	if top.doc.fault != nil {
 		return nil, top.doc.fault
 	}

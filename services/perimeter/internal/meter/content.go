@@ -14,18 +14,31 @@ import (
 	"golang.org/x/text/unicode/norm"
 )
 
+// place is where in a request a value lies.
+type place struct {
+	depth int
+	// aside says that the value is outside the content of the conversation.
+	aside bool
+}
+
 // readContent looks through a request, at any depth, for tools, cache marks,
 // and content whose size does not bound its tokens.
-func (c *Call) readContent(o object, depth int) {
-	if depth > 0 {
-		c.readBlock(o)
+func (c *Call) readContent(o object, at place) {
+	if at.depth > 0 {
+		c.readBlock(o, at)
 	}
-	if mark := o.get("cache_control").object(); mark.given() {
-		ttl := mark.get("ttl").text()
-		c.writesCache, c.writesLong = true, c.writesLong || (ttl != "" && ttl != "5m")
+	for _, key := range []string{"cache_control", "prompt_cache_options", "prompt_cache_breakpoint"} {
+		if mark := o.get(key).object(); mark.given() {
+			ttl := mark.get("ttl").text()
+			c.writesCache, c.writesLong = true, c.writesLong || (ttl != "" && ttl != "5m" && ttl != "30m")
+		}
 	}
+	before := c.search
 	c.readTools(o.get("tools"))
 	c.readTools(o.get("definition"))
+	if c.search != before && at.depth > 0 && c.stored() {
+		c.noBound("a web search tool in a stored conversation would outlive its limit", `declare it in the request's own "tools"`)
+	}
 	for _, member := range o.members {
 		switch member.key {
 		case "input_schema", "output_schema", "parameters", "schema", "json_schema", "input_examples", "arguments", "metadata", "client_metadata", "logit_bias":
@@ -33,25 +46,35 @@ func (c *Call) readContent(o object, depth int) {
 		case "tool_choice":
 			// It only names tools that are declared elsewhere.
 		case "input":
-			if depth == 0 {
-				c.descend(member, depth+1)
+			if at.depth == 0 {
+				c.descend(member, place{1, false})
 			}
+		case "messages", "content", "output":
+			c.descend(member, place{at.depth + 1, at.aside})
 		default:
-			c.descend(member, depth+1)
+			c.descend(member, place{at.depth + 1, true})
 		}
 	}
 }
 
-func (c *Call) descend(v value, depth int) {
+// stored reports whether a later request could refer to this one's conversation.
+func (c *Call) stored() bool {
+	if c.format == AnthropicMessages {
+		return c.body.get("thread").given() || c.body.get("resumption").given()
+	}
+	return c.body.get("store").kind() != 'f' || c.body.get("conversation").given()
+}
+
+func (c *Call) descend(v value, at place) {
 	switch kind := v.kind(); {
 	case kind != '{' && kind != '[':
-	case depth > maxDepth:
+	case at.depth > maxDepth:
 		v.doc.refuse("it is nested more than %d deep", maxDepth)
 	case kind == '{':
-		c.readContent(v.object(), depth)
+		c.readContent(v.object(), at)
 	default:
 		for element := range v.elements() {
-			c.descend(element, depth+1)
+			c.descend(element, place{at.depth + 1, at.aside})
 		}
 	}
 }
@@ -68,38 +91,42 @@ func (c *Call) readTools(v value) {
 			read(tool.object())
 		}
 	case v.kind() != '{':
-	case v.key == "definition":
-		if c.format == AnthropicMessages {
-			read(v.object())
-		}
-	default:
-		c.readTools(v.object().get("add"))
+	case v.key == "tools":
+		update := v.object()
+		c.readTools(update.get("add"))
+		c.readTools(update.get("replace"))
+	case c.format == AnthropicMessages:
+		read(v.object())
 	}
 }
 
-func (c *Call) readBlock(o object) {
+func (c *Call) readBlock(o object, at place) {
 	switch o.get("type").text() {
 	case "image":
-		c.readImage(o.get("source").object().get("data"))
+		source := o.get("source").object()
+		c.byReference = c.byReference || source.get("type").text() != "base64"
+		c.readImage(source.get("data").text(), at)
 	case "input_image", "image_url", "computer_screenshot":
 		url := o.get("image_url")
 		if url.kind() == '{' {
 			url = url.object().get("url")
 		}
-		c.readImage(url)
+		head, data, _ := strings.Cut(url.text(), ";base64,")
+		c.byReference = c.byReference || !strings.HasPrefix(head, "data:")
+		c.readImage(data, at)
 	case "document":
 		if kind := o.get("source").object().get("type").text(); kind != "text" && kind != "content" {
 			c.byReference = true
 		}
 	case "input_audio":
 		c.byReference, c.audioIn = true, true
-	case "file", "input_file", "input_video", "video", "video_url", "container_upload":
+	case "file", "input_file", "input_video", "input_video_reference", "video", "video_url", "container_upload":
 		c.byReference = true
 	}
-	if o.get("file_id").given() || o.get("file_url").given() {
+	if o.get("file_id").given() || o.get("file_url").given() || o.get("frames").given() {
 		c.byReference = true
 	}
-	if o.get("role").given() && o.get("audio").given() {
+	if o.get("audio").given() {
 		c.byReference, c.audioIn = true, true
 	}
 }
@@ -115,11 +142,7 @@ const (
 )
 
 // readImage bounds an inline image by its size in pixels, in place of its bytes.
-func (c *Call) readImage(data value) {
-	encoded := data.text()
-	if strings.HasPrefix(encoded, "data:") {
-		_, encoded, _ = strings.Cut(encoded, ";base64,")
-	}
+func (c *Call) readImage(encoded string, at place) {
 	size, _, err := image.DecodeConfig(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))
 	if err != nil || (c.format != AnthropicMessages && c.window() <= smallWindow) {
 		c.byReference = true
@@ -127,7 +150,10 @@ func (c *Call) readImage(data value) {
 	}
 	patches := uint64(size.Width/patchPixels+1) * uint64(size.Height/patchPixels+1)
 	c.input += min(imageTokens+tokensPerPatch*patches, c.window())
-	c.input -= uint64(len(encoded))
+	// Elsewhere, what looks like an image might be read as text.
+	if !at.aside {
+		c.input -= uint64(len(encoded))
+	}
 }
 
 // textTokens bounds the tokens of JSON text by its bytes. A tokenizer may first

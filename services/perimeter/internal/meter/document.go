@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -179,13 +180,19 @@ func (o object) get(key string) value {
 	return found
 }
 
-var separators = strings.NewReplacer("_", "", "-", "")
-
+// resembles compares with a key in lower case, ignoring case and separators.
 func resembles(given, key string) bool {
-	if len(given) > 4*len(key) {
-		return false
+	for _, r := range given {
+		if r == '_' || r == '-' {
+			continue
+		}
+		key = strings.TrimPrefix(key, "_")
+		if key == "" || unicode.ToLower(unicode.ToUpper(r)) != rune(key[0]) {
+			return false
+		}
+		key = key[1:]
 	}
-	return strings.EqualFold(separators.Replace(given), separators.Replace(key))
+	return key == ""
 }
 
 // edit replaces a range of a document.

@@ -9,9 +9,6 @@ func (c *Call) readOpenAI() {
 	c.regional = c.table.regional
 	// OpenAI writes to its cache unasked.
 	c.writesCache = true
-	if ttl := c.body.get("prompt_cache_options").object().get("ttl").text(); ttl != "" && ttl != "30m" {
-		c.writesLong = true
-	}
 	if mode := c.body.get("reasoning").object().get("mode").text(); mode != "" && mode != "standard" {
 		c.noBound("the reasoning mode "+quote(mode)+" bills the tokens of any number of passes",
 			"choose a model or setting with the standard reasoning mode")
@@ -85,7 +82,7 @@ func (c *Call) readItem(item object) {
 
 func (c *Call) readOpenAITool(tool object) {
 	switch kind := tool.get("type").text(); {
-	case kind == "function" || kind == "custom" || kind == "namespace":
+	case kind == "function" || kind == "custom" || kind == "namespace" || kind == "tool_reference":
 	case kind == "tool_search" && tool.get("execution").text() == "client":
 	case kind == "local_shell" || kind == "apply_patch" || kind == "computer" || kind == "computer_use_preview",
 		kind == "shell" && tool.get("environment").object().get("type").text() == "local":

@@ -113,7 +113,9 @@ func (c *Call) write(t terms) Plan {
 	if t.limit < c.asIs().limit || (!c.limited && c.model.MaxOutputTokens == 0) || t.limit == maxCount {
 		plan.OutputLimit, plan.AskedOutputLimit = t.limit, c.asked
 		for _, key := range c.limits {
-			set(c.body, key, t.limit)
+			if !c.limited || c.body.get(key).count() >= t.limit {
+				set(c.body, key, t.limit)
+			}
 		}
 		// A quarter is kept for the answer.
 		if budget := max(leastThinking, t.limit-t.limit/4); c.budget > budget {

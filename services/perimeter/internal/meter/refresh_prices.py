@@ -14,6 +14,19 @@ MILLION = 1_000_000
 DATE = re.compile(r"-(\d{8}|\d{4}-\d\d-\d\d)$")
 # Newer than LiteLLM's table. The rest of what only genai-prices has is retired or sold by others.
 FROM_GENAI_PRICES = {"gpt-6.3-astra"}
+# In neither table. These are the list prices that Claude Code reports (`claude -p hi --output-format json`
+# gives "costBasis": "list") when a local server answers it with a known usage.
+CLAUDE_CODE = "2.1.358"
+FROM_CLAUDE_CODE = {
+    "claude-opus-5-6": {"": (4, 20, 0.2, 5, 8), "fast": (8, 40, 0.4, 10, 16)},
+    "claude-sonnet-5-6": {"": (2, 10, 0.1, 2.5, 4)},
+}
+
+
+def from_claude_code(tiers):
+    columns = ("input", "output", "cache_read", "cache_write", "cache_write_1h")
+    rows = [{"tier": tier} | dict(zip(columns, prices)) for tier, prices in tiers.items()]
+    return {"context_tokens": MILLION, "max_output_tokens": 128_000, "regional_percent": 110, "web_search": 0.01, "rows": rows}
 
 
 def from_litellm(entry):
@@ -81,12 +94,14 @@ models = {
 for provider in providers:
     if provider.id in ("anthropic", "openai"):
         models |= {m.id: from_genai_prices(m) for m in provider.models if m.id in FROM_GENAI_PRICES - set(models)}
+models = {name: from_claude_code(tiers) for name, tiers in FROM_CLAUDE_CODE.items()} | models
 # A snapshot that costs what its alias does resolves to the alias, and so follows an override of it.
 models = {n: m for n, m in models.items() if not DATE.search(n) or models.get(DATE.sub("", n), {}).get("rows") != m["rows"]}
 
 head = line({"version": 1, "dated": str(datetime.date.today()), "sources": [
     f"LiteLLM {wheel.name.split('-')[1]} (MIT licence, Copyright (c) 2023 Berri AI)",
     f"genai-prices {importlib.metadata.version('genai-prices')} (MIT licence, Copyright (c) Pydantic Services Inc.)",
+    f"the costs that Claude Code {CLAUDE_CODE} reports",
 ]})
 body = ",\n".join(
     line({"model": name} | model)[:-1] + ', "rows": [\n  ' + ",\n  ".join(map(line, model["rows"])) + "]}"
