@@ -2,7 +2,6 @@ package manifest
 
 import (
 	"maps"
-	"slices"
 
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/money"
@@ -48,7 +47,7 @@ func readMethods(out *[]route.Method) reader {
 func readRule(r *route.Rule) reader {
 	return func(v value) error {
 		if v.kind == kindText {
-			return parsed(r, parseListedRule)(v)
+			return parsed(r, route.ParseRule)(v)
 		}
 		return object(scopeFields(&r.Scope).with(fields{
 			"class": parsed(&r.Class, route.ParseClass),
@@ -57,21 +56,13 @@ func readRule(r *route.Rule) reader {
 	}
 }
 
-// parseListedRule catches [GET,HEAD example.com], which YAML cuts in two at the comma.
-func parseListedRule(text string) (route.Rule, error) {
-	if slices.Contains([]string{"GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"}, text) {
-		return route.Rule{}, invalid("%s is a method with no host", text).Fix("put a rule that holds a comma in quotes")
-	}
-	return route.ParseRule(text)
-}
-
 func readScope(s *route.Scope) reader {
 	return func(v value) error {
 		if v.kind != kindText {
 			return object(scopeFields(s), "host")(v)
 		}
 		return parsed(s, func(text string) (route.Scope, error) {
-			rule, err := parseListedRule(text)
+			rule, err := route.ParseRule(text)
 			if err == nil && (rule.Price != nil || rule.Class != 0) {
 				err = invalid("a denial has no price or class").Fix("write [METHODS ]HOST[/PATH]")
 			}

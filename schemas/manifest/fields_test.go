@@ -11,7 +11,10 @@ import (
 )
 
 // conferNothing are the only fields that Narrow may ignore.
-var conferNothing = []string{"Goal.Description", "Goal.DoneSignal", "Recovery.CheckpointEverySecs"}
+var conferNothing = []string{
+	"Goal.Description", "Goal.DoneSignal", "Recovery.CheckpointEverySecs",
+	"Edge.Metered", "Edge.ExpectedDenials.Host", "Edge.ExpectedDenials.Methods", "Edge.ExpectedDenials.Path",
+}
 
 // tight states every bound, low enough that each can be raised.
 const tight = `
@@ -22,6 +25,15 @@ image: a
 resources: {memory: 1G, cpus: 1, pids: 10, disk: 1G}
 recovery: {checkpoint_every_secs: 1, max_reprovisions: 1}
 ` + actuation
+
+const tightEdge = `
+egress: [b.test, c.test]
+hosts: ["b.test:10.0.0.1"]
+http: ["GET b.test/a=1 irreversible-bounded"]
+expected_denials: [d.test]
+prices:
+  - {model: m, input: 1, output: 1, cache_read: 1, cache_write: 1, cache_write_1h: 1, web_search: 1, context_tokens: 9, max_output_tokens: 9}
+`
 
 const actuation = `
 actuation:
@@ -58,6 +70,31 @@ var widenings = map[string]func(*manifest.Manifest){
 	"Actuation.Arm.MaxVelocityMPS":    func(m *manifest.Manifest) { m.Actuation.Arm.MaxVelocityMPS++ },
 	"Actuation.Arm.MaxForceN":         func(m *manifest.Manifest) { m.Actuation.Arm.MaxForceN++ },
 	"Actuation.Gripper.MaxGripForceN": func(m *manifest.Manifest) { m.Actuation.Gripper.MaxGripForceN++ },
+
+	"Edge.Hosts.Name":              func(m *manifest.Manifest) { m.Hosts[0].Name = "c.test" },
+	"Edge.Hosts.Addr":              func(m *manifest.Manifest) { m.Hosts[0].Addr = m.Hosts[0].Addr.Next() },
+	"Edge.Secrets":                 func(m *manifest.Manifest) { m.Secrets = []manifest.SecretName{"KEY"} },
+	"Edge.Commands":                func(m *manifest.Manifest) { m.Commands = []manifest.CommandName{"send"} },
+	"Edge.HTTP.Scope.Host":         func(m *manifest.Manifest) { m.HTTP[0].Host = egress.MustParse("c.test") },
+	"Edge.HTTP.Scope.Methods":      func(m *manifest.Manifest) { m.HTTP[0].Methods = nil },
+	"Edge.HTTP.Scope.Path":         func(m *manifest.Manifest) { m.HTTP[0].Path = "/a/**" },
+	"Edge.HTTP.Class":              func(m *manifest.Manifest) { m.HTTP[0].Class-- },
+	"Edge.HTTP.Price":              func(m *manifest.Manifest) { *m.HTTP[0].Price-- },
+	"Edge.Metered":                 func(m *manifest.Manifest) { m.Metered = m.Egress },
+	"Edge.Prices.Model":            func(m *manifest.Manifest) { m.Prices[0].Model = "n" },
+	"Edge.Prices.Tier":             func(m *manifest.Manifest) { m.Prices[0].Tier = "flex" },
+	"Edge.Prices.AboveTokens":      func(m *manifest.Manifest) { m.Prices[0].AboveTokens++ },
+	"Edge.Prices.Input":            func(m *manifest.Manifest) { m.Prices[0].Input-- },
+	"Edge.Prices.Output":           func(m *manifest.Manifest) { m.Prices[0].Output-- },
+	"Edge.Prices.ContextTokens":    func(m *manifest.Manifest) { m.Prices[0].ContextTokens-- },
+	"Edge.Prices.MaxOutputTokens":  func(m *manifest.Manifest) { m.Prices[0].MaxOutputTokens-- },
+	"Edge.Prices.CacheRead":        func(m *manifest.Manifest) { *m.Prices[0].CacheRead-- },
+	"Edge.Prices.CacheWrite":       func(m *manifest.Manifest) { *m.Prices[0].CacheWrite-- },
+	"Edge.Prices.CacheWrite1h":     func(m *manifest.Manifest) { *m.Prices[0].CacheWrite1h-- },
+	"Edge.Prices.WebSearch":        func(m *manifest.Manifest) { *m.Prices[0].WebSearch-- },
+	"Edge.ExpectedDenials.Host":    func(m *manifest.Manifest) { m.ExpectedDenials[0].Host = m.Egress[0] },
+	"Edge.ExpectedDenials.Methods": func(m *manifest.Manifest) { m.ExpectedDenials[0].Methods = m.HTTP[0].Methods },
+	"Edge.ExpectedDenials.Path":    func(m *manifest.Manifest) { m.ExpectedDenials[0].Path = "/a" },
 }
 
 // leaves lists the paths of the exported fields that have none below them.
@@ -86,7 +123,7 @@ func TestNarrowAndIDAccountForEveryField(t *testing.T) {
 			t.Errorf("%s is new: handle it in Narrow, ID, Parse and the schema, then add it to widenings", name)
 			continue
 		}
-		parent, child := parse(t, tight), parse(t, tight)
+		parent, child := parse(t, tight+tightEdge), parse(t, tight+tightEdge)
 		widen(&child)
 		if child.ID() == parent.ID() {
 			t.Errorf("ID ignores %s", name)

@@ -2,7 +2,9 @@ package manifest_test
 
 import (
 	"flag"
+	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,6 +13,8 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/money"
+	"github.com/bailey-runtime/bailey/schemas/route"
 )
 
 // TestMain fixes the properties' seed. -rapid.seed and -rapid.checks override it.
@@ -95,7 +99,55 @@ var redraws = []func(*rapid.T, *manifest.Manifest){
 		a.Arm.MaxVelocityMPS, a.Arm.MaxForceN, a.Gripper.MaxGripForceN = pick(t, 0, 0.1), pick(t, 0, 0.1), pick(t, 0, 1e9)
 		m.Actuation = pick(t, nil, a)
 	},
+	func(t *rapid.T, m *manifest.Manifest) { m.Secrets = some[manifest.SecretName](t, "A", "B", "*") },
+	func(t *rapid.T, m *manifest.Manifest) { m.Commands = some[manifest.CommandName](t, "a", "b", "*") },
+	func(t *rapid.T, m *manifest.Manifest) {
+		m.Hosts = some(t, append(mappings[:3:3], manifest.EveryMapping())...)
+	},
+	func(t *rapid.T, m *manifest.Manifest) { m.Metered = some(t, ruleHosts...) },
+	func(t *rapid.T, m *manifest.Manifest) { m.ExpectedDenials = pick(t, nil, []route.Scope{drawScope(t)}) },
+	// Rules and prices change one at a time, since few wholly new lists would narrow.
+	func(t *rapid.T, m *manifest.Manifest) { m.HTTP = withRule(t, withRule(t, m.HTTP)) },
+	func(t *rapid.T, m *manifest.Manifest) { m.HTTP = withRule(t, lessOne(t, m.HTTP)) },
+	func(t *rapid.T, m *manifest.Manifest) { m.HTTP = lessOne(t, m.HTTP) },
+	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, m.Prices) },
+	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, lessOne(t, m.Prices)) },
+	func(t *rapid.T, m *manifest.Manifest) { m.Prices = lessOne(t, m.Prices) },
 }
+
+func lessOne[S ~[]T, T any](t *rapid.T, list S) S {
+	if len(list) <= 1 {
+		return nil
+	}
+	i := rapid.IntRange(0, len(list)-1).Draw(t, "dropped")
+	return slices.Delete(slices.Clone(list), i, i+1)
+}
+
+func drawScope(t *rapid.T) route.Scope {
+	return route.Scope{
+		Host: pick(t, ruleHosts...), Methods: some[route.Method](t, "GET", "POST"), Path: pick[route.Pattern](t, "", "/a", "/a/*", "/a/**", "/b"),
+	}
+}
+
+func drawSum(t *rapid.T) *money.Amount { return pick(t, nil, new(pick(t, 0, 1, money.Dollar))) }
+
+func withRule(t *rapid.T, rules route.Rules) route.Rules {
+	return append(slices.Clip(rules), route.Rule{Scope: drawScope(t), Class: pick[route.Class](t, 0, 1, 2), Price: drawSum(t)})
+}
+
+func withPrice(t *rapid.T, prices []manifest.Price) []manifest.Price {
+	return append(slices.Clip(prices), manifest.Price{
+		Model: pick(t, "m", "n"), Tier: pick(t, "", "flex"), Input: pick(t, 1, money.MaxWritten), CacheRead: drawSum(t), ContextTokens: pick[uint64](t, 0, 9),
+	})
+}
+
+var (
+	ruleHosts = []egress.Entry{egress.MustParse("a.test"), egress.MustParse("*.a.test"), egress.MustParse("x.a.test:443"), egress.MustParse("10.0.0.0/8:*")}
+	mappings  = []manifest.HostMapping{
+		{Name: "a.test", Addr: netip.MustParseAddr("10.0.0.1")}, {Name: "a.test", Addr: netip.MustParseAddr("::1")},
+		{Name: "b.test", Addr: netip.MustParseAddr("10.0.0.1")}, {Name: "c.test", Addr: netip.MustParseAddr("10.0.0.2")},
+	}
+)
 
 var (
 	amounts = []uint64{0, 60, 7200, manifest.Unlimited}

@@ -35,6 +35,13 @@ var hashedV1 = map[string]string{
 		`"grant":{"exec":1,"filesystem":2,"network":2},"isolation_floor":"namespace","mounts":["/opt/data","/opt/tools"],` +
 		`"recovery":{"checkpoint_every_secs":0,"max_reprovisions":5},` +
 		`"resources":{"disk":2147483648,"memory":1610612736,"millicpus":500,"pids":128},"rung":"gvisor"}`,
+	"edge.yaml": `{"actuation":null,"budget":{"max_api_calls":null,"max_commands":null,"max_money_cents":500,"wall_clock_secs":null},` +
+		`"commands":["mail.send"],"done_signal":null,"egress":["api.example.com","models.internal:8443"],` +
+		`"expected_denials":[{"host":"telemetry.example.com"}],"goal":"","grant":{"exec":1,"filesystem":2,"network":2},` +
+		`"hosts":["models.internal:10.0.0.5"],"http":[` +
+		`{"class":"irreversible-bounded","host":"api.example.com","methods":["POST"],"path":"/v1/search","price":5000},` +
+		`{"host":"api.example.com","methods":["GET","HEAD"],"path":"/v1/**"}],"isolation_floor":null,"metered":["models.internal:8443"],` +
+		`"prices":[{"cache_read":0,"context_tokens":128000,"input":250000,"model":"small","output":1250000}],"secrets":["MODEL_KEY","SEARCH_KEY"]}`,
 	"robot.json": `{"actuation":{"arm":{"max_force_n":15.0,"max_velocity_mps":0.25,` +
 		`"workspace_m":[{"max":0.5,"min":-0.5},{"max":1.0,"min":-1.0},{"max":0.75,"min":1e-6}]},` +
 		`"gripper":{"max_grip_force_n":20.0},"skills":["move_to","grasp"]},` +

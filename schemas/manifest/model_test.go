@@ -2,12 +2,16 @@ package manifest_test
 
 import (
 	"fmt"
+	"net/netip"
 	"path"
 	"slices"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/money"
+	"github.com/bailey-runtime/bailey/schemas/route"
 )
 
 // authority is a model of what a manifest permits: a set of concrete acts. It
@@ -58,6 +62,7 @@ func permits(m manifest.Manifest) authority {
 	}
 	a.addAmounts(m)
 	a.addConnections(m)
+	a.addEdge(m)
 	if m.Actuation != nil {
 		a.addMotions(*m.Actuation)
 	}
@@ -93,6 +98,43 @@ func (a authority) addConnections(m manifest.Manifest) {
 				connect(destinations, portsOf[port])
 			}
 		}
+	}
+}
+
+// addEdge needs the connections. What rules mean is left to Judge, of which Narrow uses nothing.
+func (a authority) addEdge(m manifest.Manifest) {
+	for _, name := range []manifest.SecretName{"A", "B", "C"} {
+		a.add(slices.Contains(m.Secrets, name) || slices.Contains(m.Secrets, "*"), "use secret %s", name)
+	}
+	for _, name := range []manifest.CommandName{"a", "b", "c"} {
+		a.add(slices.Contains(m.Commands, name) || slices.Contains(m.Commands, "*"), "call %s", name)
+	}
+	for _, mapping := range mappings {
+		a.add(slices.Contains(m.Hosts, mapping) || slices.Contains(m.Hosts, manifest.EveryMapping()), "map %s", mapping)
+	}
+	uncapped := *m.Budget.MaxMoneyCents == manifest.Unlimited
+	for _, to := range []egress.Destination{
+		{Name: "a.test", Port: 80}, {Name: "x.a.test", Port: 80}, {Name: "x.a.test", Port: 443}, {Addr: netip.MustParseAddr("10.0.0.1"), Port: 22},
+	} {
+		if !a[fmt.Sprintf("connect to %s port %d", to.Host(), to.Port)] {
+			continue
+		}
+		a.add(!slices.ContainsFunc(m.Metered, func(e egress.Entry) bool { return e.Matches(to) }), "use %s unmetered", to)
+		for _, request := range []route.Request{{Method: "GET", Path: "/a"}, {Method: "POST", Path: "/a/x"}, {Method: "GET", Path: "/A"}, {Method: "PUT", Path: "/b"}} {
+			request.To = to
+			if verdict := m.HTTP.Judge(request); verdict.Allowed && verdict.Class != route.IrreversibleConsequential {
+				a.add(true, "send %v", request)
+				a.add(verdict.Class == route.ReversibleCheap, "send %v as reversible", request)
+				a.add(verdict.Price == nil || *verdict.Price < money.Dollar, "send %v for under a dollar", request)
+				a.add(verdict.Price != nil || uncapped, "send %v with no count of its tokens", request)
+			}
+		}
+	}
+	for _, calls := range []manifest.Price{{Model: "m"}, {Model: "m", Tier: "flex"}, {Model: "n"}, {Model: "n", Tier: "flex"}} {
+		i := slices.IndexFunc(m.Prices, func(p manifest.Price) bool { return p.Model == calls.Model && p.Tier == calls.Tier })
+		a.add(uncapped || i < 0, "pay the built-in price of %v", calls)
+		a.add(uncapped || i >= 0 && m.Prices[i].Input < money.Dollar, "pay little for %v", calls)
+		a.add(uncapped || i >= 0 && m.Prices[i].CacheRead != nil && *m.Prices[i].CacheRead == 0, "read the cache of %v for nothing", calls)
 	}
 }
 

@@ -57,6 +57,8 @@ func TestSpellingsOfOneManifest(t *testing.T) {
 	}
 }
 
+const online = "grant: {network: Full}\n"
+
 // refusals maps a document to the start of its message, and part of its hint.
 var refusals = map[string][2]string{
 	"":              {"line 1, column 1: the manifest is empty", "manifest sample"},
@@ -88,21 +90,32 @@ var refusals = map[string][2]string{
 	"grant: {}\ngrant: {}":                {"line 2, column 1: duplicate field grant", "keep one"},
 	"grant: {}\nfloor: Gvisor":            {`line 2, column 1: unknown field "floor" in the manifest; the nearest known name is "isolation_floor"`, "rung"},
 
-	"grant: {filesystem: Allowlist}":         {`line 1, column 21: grant.filesystem is invalid: "Allowlist" is not a level of filesystem`, "ReadWrite"},
-	"grant: {}\negress: [a.test]":            {"line 2, column 9: egress lists destinations, but network None", "Allowlist"},
-	"grant: {}\negress: [https://a.test]":    {"line 2, column 10: egress[0] is invalid", "example.com"},
-	"grant: {}\nmounts: /a":                  {"line 2, column 9: mounts must be a list", "brackets"},
-	"grant: {}\nmounts: [/a, ~/b]":           {"line 2, column 14: mounts[1] is not an absolute path", "not expanded"},
-	"grant: {}\ngoal: \"a\\0\"":              {"line 2, column 7: goal.description holds a NUL", "remove"},
-	"grant: {}\nbudget: {max_commands: 010}": {"line 2, column 24: budget.max_commands is invalid", "leading zero"},
-	"grant: {}\nresources: {memory: 0}":      {"line 2, column 21: resources.memory is invalid: a size of zero", "leave it out"},
-	"grant: {}\nresources: {pids: 0}":        {"line 2, column 19: resources.pids is invalid: a number of processes of zero", "leave it out"},
-	"grant: {}\nresources: {memory: 512}":    {"line 2, column 21: resources.memory is 512, too little", "16M"},
-	"grant: {}\nallow_no_boundary: no":       {"line 2, column 20: allow_no_boundary is invalid", "false"},
-	"grant: {exec: Full}\nrung: namespace":   {"line 2, column 7: rung namespace is below the floor that exec Full implies", "isolation_floor to Namespace"},
-	"grant: {}\nactuation: {skills: [a]}":    {"line 2, column 12: actuation has no arm", "actuation.arm"},
-	"novelty: 1\nversion: 2":                 {"line 2, column 10: the manifest has format version 2", "upgrade"},
-	strings.Repeat(" ", manifest.MaxSize+1):  {"the manifest is larger than the limit of 64 KiB", "right file"},
+	"grant: {filesystem: Allowlist}":              {`line 1, column 21: grant.filesystem is invalid: "Allowlist" is not a level of filesystem`, "ReadWrite"},
+	"grant: {}\negress: [a.test]":                 {"line 2, column 9: egress lists destinations, but network None", "Allowlist"},
+	"grant: {}\negress: [https://a.test]":         {"line 2, column 10: egress[0] is invalid", "example.com"},
+	"grant: {}\nmounts: /a":                       {"line 2, column 9: mounts must be a list", "brackets"},
+	"grant: {}\nmounts: [/a, ~/b]":                {"line 2, column 14: mounts[1] is not an absolute path", "not expanded"},
+	"grant: {}\ngoal: \"a\\0\"":                   {"line 2, column 7: goal.description holds a NUL", "remove"},
+	"grant: {}\nbudget: {max_commands: 010}":      {"line 2, column 24: budget.max_commands is invalid", "leading zero"},
+	"grant: {}\nresources: {memory: 0}":           {"line 2, column 21: resources.memory is invalid: a size of zero", "leave it out"},
+	"grant: {}\nresources: {pids: 0}":             {"line 2, column 19: resources.pids is invalid: a number of processes of zero", "leave it out"},
+	"grant: {}\nresources: {memory: 512}":         {"line 2, column 21: resources.memory is 512, too little", "16M"},
+	"grant: {}\nallow_no_boundary: no":            {"line 2, column 20: allow_no_boundary is invalid", "false"},
+	"grant: {exec: Full}\nrung: namespace":        {"line 2, column 7: rung namespace is below the floor that exec Full implies", "isolation_floor to Namespace"},
+	"grant: {}\nactuation: {skills: [a]}":         {"line 2, column 12: actuation has no arm", "actuation.arm"},
+	"grant: {}\nsecrets: [KEY]":                   {"line 2, column 10: secrets is for requests that leave the box", "Allowlist"},
+	online + "secrets: [KEY=made-up]":             {"line 2, column 11: secrets[0] is invalid: a secret's name is", "stdin"},
+	online + "hosts: ['a.test:10.0.0.1:80']":      {"line 2, column 9: hosts[0] is invalid", "no port"},
+	online + "http: [{host: a, method: GET}]":     {`line 2, column 18: unknown field "method" in http[0]; the nearest known name is "methods"`, "path"},
+	online + "http: [{host: a, methods: []}]":     {"line 2, column 27: http[0].methods is empty", "mean all"},
+	online + "http: [{path: /a}]":                 {"line 2, column 8: http[0] has no host", "add http[0].host"},
+	online + "http: [{host: a, path: /a*}]":       {"line 2, column 24: http[0].path is invalid", "final **"},
+	online + "http: [GET,HEAD a.test]":            {"line 2, column 8: http[0] is invalid", "quotes"},
+	online + "expected_denials: [a.test=1]":       {"line 2, column 20: expected_denials[0] is invalid: a denial has no price", "HOST"},
+	online + "prices: [{model: m, input: 1}]":     {"line 2, column 10: prices[0] has no output", "add prices[0].output"},
+	online + "prices: [{model: m, input: '1,5'}]": {"line 2, column 28: prices[0].input is invalid", "decimal point"},
+	"novelty: 1\nversion: 2":                      {"line 2, column 10: the manifest has format version 2", "upgrade"},
+	strings.Repeat(" ", manifest.MaxSize+1):       {"the manifest is larger than the limit of 64 KiB", "right file"},
 }
 
 func TestRefusalsGivePlaceCauseAndFix(t *testing.T) {

@@ -57,12 +57,16 @@ func TestInheritIsIdempotentAndConfersNothing(t *testing.T) {
 		if twice := manifest.Inherit(once, ceiling); !reflect.DeepEqual(once, twice) {
 			t.Fatalf("%+v became %+v", once, twice)
 		}
+		// What it adds to these lists comes after the child's own, and only binds.
+		once.HTTP, once.Metered, once.Prices = first(once.HTTP, len(child.HTTP)), first(once.Metered, len(child.Metered)), first(once.Prices, len(child.Prices))
 		once.Budget, once.Resources, once.Recovery, once.Floor = child.Budget, child.Resources, child.Recovery, child.Floor
 		if !reflect.DeepEqual(once, child) {
 			t.Fatalf("%+v became %+v", child, once)
 		}
 	})
 }
+
+func first[S ~[]T, T any](list S, n int) S { return append(S(nil), list[:n]...) }
 
 func TestJSONRoundTripsAndMeetsTheSchema(t *testing.T) {
 	schema := compileSchema(t)

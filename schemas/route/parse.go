@@ -17,7 +17,10 @@ const (
 	MaxPatternSize = 256
 )
 
-var methodName = regexp.MustCompile(`^[A-Za-z][A-Za-z-]{0,23}$`)
+var (
+	methodName   = regexp.MustCompile(`^[A-Za-z][A-Za-z-]{0,23}$`)
+	commonMethod = regexp.MustCompile(`(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
+)
 
 // ParseMethod reads a method in any case. Its errors are of type *problem.Problem.
 func ParseMethod(text string) (Method, error) {
@@ -69,13 +72,18 @@ func ParseRule(text string) (rule Rule, err error) {
 	if len(words) > 1 {
 		if class, err := ParseClass(words[len(words)-1]); err == nil {
 			rule.Class, words = class, words[:len(words)-1]
-		} else if len(words) == 3 {
+		} else if len(words) == 3 && !methodName.MatchString(words[1]) {
 			return Rule{}, err
 		}
 	}
 	if len(words) == 0 || len(words) > 2 || strings.Contains(text, "://") {
 		return Rule{}, problem.Invalid(ReasonBadRule, "%.80q is not a rule", text).
 			Fix("write [METHODS ]HOST[/PATH][=PRICE][ CLASS] with no scheme, such as 'GET,HEAD example.com/docs/**'")
+	}
+	// YAML cuts [GET,HEAD example.com] in two, and the first half would pass for a host.
+	if commonMethod.MatchString(words[len(words)-1]) {
+		return Rule{}, problem.Invalid(ReasonBadRule, "%.80q does not end in a host", text).
+			Fix("write the methods first, with commas between, and put the whole rule in quotes")
 	}
 	if len(words) == 2 {
 		for name := range strings.SplitSeq(words[0], ",") {

@@ -18,7 +18,7 @@ type Excess struct {
 // ExcessKind says what an Excess gains.
 type ExcessKind uint8
 
-// The kinds. Unruled has no Inner, and NewPrice no Outer.
+// The kinds. Unruled has no Inner, and NewPrice may have no Outer.
 const (
 	// Unruled leaves open a host that Outer restricts.
 	Unruled ExcessKind = iota
@@ -35,54 +35,81 @@ const (
 // fixedPrices they may also price only what outer prices. It compares rule with
 // rule, so it may find an excess where several only together make up for one.
 func (rules Rules) Exceeds(outer Rules, reach egress.Policy, fixedPrices bool) *Excess {
-	named := rules.hosts(func(Rule) bool { return true })
-	for _, bound := range outer {
-		if !named.CoversPart(bound.Host, reach) {
-			return &Excess{Kind: Unruled, Outer: bound}
+	named := rules.hosts(always)
+	bounds := make([]bound, len(outer))
+	for i, rule := range outer {
+		if !named.CoversPart(rule.Host, reach) {
+			return &Excess{Kind: Unruled, Outer: rule}
 		}
+		bounds[i] = bound{rule, rules.covering(rule.Scope)}
 	}
 	for _, rule := range rules {
-		if rule.Class == IrreversibleConsequential || !reach.Reaches(rule.Host) {
+		if refuses(rule) || !reach.Reaches(rule.Host) {
 			continue // It lets nothing through.
 		}
-		if excess := rules.exceedsBy(rule, outer, reach, fixedPrices); excess != nil {
-			return excess
+		under := rules.covering(rule.Scope)
+		// Where another rule refuses all that this one matches, it needs no cover.
+		covering := append(outer.covering(rule.Scope), slices.DeleteFunc(slices.Clone(under), func(r Rule) bool { return !refuses(r) })...)
+		c := comparison{rule, under, covering.hosts(always), covering.hosts(func(r Rule) bool { return hasPrice(r) || refuses(r) }), reach}
+		if fixedPrices && hasPrice(rule) && !c.priced.CoversPart(rule.Host, reach) {
+			return &Excess{Kind: NewPrice, Inner: rule}
+		}
+		for _, b := range bounds {
+			if kind, exceeds := c.against(b); exceeds {
+				return &Excess{kind, rule, b.Rule}
+			}
 		}
 	}
 	return nil
 }
 
-func (rules Rules) exceedsBy(rule Rule, outer Rules, reach egress.Policy, fixedPrices bool) *Excess {
-	covering := outer.hosts(func(r Rule) bool { return r.covers(rule.Scope) })
-	pricing := outer.hosts(func(r Rule) bool { return r.Price != nil && r.covers(rule.Scope) })
-	if fixedPrices && rule.Price != nil && !pricing.CoversPart(rule.Host, reach) {
-		return &Excess{Kind: NewPrice, Inner: rule}
+func always(Rule) bool     { return true }
+func hasPrice(r Rule) bool { return r.Price != nil }
+func refuses(r Rule) bool  { return r.Class == IrreversibleConsequential }
+
+// bound is an outer rule, and the inner rules that have all its methods and paths.
+type bound struct {
+	Rule
+	under Rules
+}
+
+// comparison is an inner rule, and the inner rules that have all its methods and paths.
+type comparison struct {
+	rule  Rule
+	under Rules
+	// allowed and priced are the hosts on which an outer rule has those, and prices them.
+	allowed, priced egress.Policy
+	reach           egress.Policy
+}
+
+func (c comparison) against(b bound) (kind ExcessKind, exceeds bool) {
+	shared, overlaps := c.rule.Host.Intersect(b.Host)
+	// The highest class and price bind, so another rule may carry them for this one.
+	carried := func(enough func(Rule) bool) bool {
+		if enough(c.rule) {
+			return true
+		}
+		hosts := append(c.under.hosts(enough).Entries, b.under.hosts(enough).Entries...)
+		return egress.Policy{Entries: hosts}.CoversPart(shared, c.reach)
 	}
-	for _, bound := range outer {
-		shared, overlaps := rule.Host.Intersect(bound.Host)
-		if !overlaps {
-			continue
-		}
-		// The highest class and price bind, so another rule may carry them for this one.
-		carried := func(enough func(Rule) bool) bool {
-			return enough(rule) || rules.hosts(func(r Rule) bool {
-				return enough(r) && (r.covers(bound.Scope) || r.covers(rule.Scope))
-			}).CoversPart(shared, reach)
-		}
-		switch {
-		case !covering.CoversPart(shared, reach):
-			return &Excess{Uncovered, rule, bound}
-		case !rule.mayMeet(bound.Scope):
-		case !carried(func(r Rule) bool { return r.Class >= bound.Class }):
-			return &Excess{LowerClass, rule, bound}
-		case !carried(func(r Rule) bool { return r.cost() >= bound.cost() || r.Class == IrreversibleConsequential }):
-			return &Excess{LowerPrice, rule, bound}
-		case bound.cost() > 0 && rule.Price != nil && !pricing.CoversPart(shared, reach):
-			// Judge refuses what only resembles a priced rule, unless another prices it.
-			return &Excess{Kind: NewPrice, Inner: rule}
-		}
+	switch {
+	case !overlaps:
+	case !c.allowed.CoversPart(shared, c.reach):
+		return Uncovered, true
+	case b.Class == ReversibleCheap && b.cost() == 0, !c.rule.mayMeet(b.Scope), carried(refuses):
+	case !carried(func(r Rule) bool { return r.Class >= b.Class }):
+		return LowerClass, true
+	case !carried(func(r Rule) bool { return r.cost() >= b.cost() || refuses(r) }):
+		return LowerPrice, true
+	case b.cost() > 0 && hasPrice(c.rule) && !c.priced.CoversPart(shared, c.reach):
+		// Judge refuses what only resembles a priced rule, unless another prices it.
+		return NewPrice, true
 	}
-	return nil
+	return 0, false
+}
+
+func (rules Rules) covering(inner Scope) Rules {
+	return slices.DeleteFunc(slices.Clone(rules), func(r Rule) bool { return !r.covers(inner) })
 }
 
 func (r Rule) cost() money.Amount {
@@ -94,7 +121,7 @@ func (r Rule) cost() money.Amount {
 
 func (rules Rules) hosts(wanted func(Rule) bool) (policy egress.Policy) {
 	for _, rule := range rules {
-		if wanted(rule) && !slices.Contains(policy.Entries, rule.Host) {
+		if wanted(rule) {
 			policy.Entries = append(policy.Entries, rule.Host)
 		}
 	}
