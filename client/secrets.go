@@ -42,6 +42,11 @@ func (r *Run) findSecrets(job Job) (loans []secrets.Secret, err error) {
 			loans = append(loans, found.Secret)
 		}
 	}
+	for _, known := range secrets.WellKnown() {
+		if value := strings.TrimSpace(caller.Getenv(string(known.Name))); len(value) >= secrets.MinValueSize && slices.Contains(job.Env, string(known.Name)+"="+value) {
+			r.Notices = append(r.Notices, fmt.Sprintf("--env puts your %s in the box and on the record; --secret %[1]s would keep it out of both", known.Name))
+		}
+	}
 	return loans, nil
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/bailey-runtime/bailey/client"
 	"github.com/bailey-runtime/bailey/internal/preset"
 	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -202,6 +203,9 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 		// Only a manifest file can say that the next run has no image.
 		if job.Manifest.Image == "" && f.manifest.path == "" {
 			job.Manifest.Image = before.Manifest.Image
+		}
+		if before.Manifest.Grant.Network >= grant.NetworkAllowlist && job.Manifest.Grant.Network == grant.NetworkNone {
+			f.manifest.app.note("this run has no network: with a command of its own, --from repeats no --allow, --preset or --secret")
 		}
 		return nil
 	}
