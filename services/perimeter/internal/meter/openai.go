@@ -82,7 +82,15 @@ func (c *Call) readItem(item object) {
 
 func (c *Call) readOpenAITool(tool object) {
 	switch kind := tool.get("type").text(); {
-	case kind == "function" || kind == "custom" || kind == "namespace" || kind == "tool_reference":
+	case kind == "function" || kind == "custom" || kind == "namespace":
+	case kind == "" && tool.get("definition").given():
+		// An entry in an update of the tools defines one, or restores one that was defined before.
+		if defined := tool.get("definition").object(); defined.get("type").text() != "" {
+			c.readOpenAITool(defined)
+		} else {
+			c.serverTool("")
+		}
+	case kind == "" && tool.get("reference").given():
 	case kind == "tool_search" && tool.get("execution").text() == "client":
 	case kind == "local_shell" || kind == "apply_patch" || kind == "computer" || kind == "computer_use_preview",
 		kind == "shell" && tool.get("environment").object().get("type").text() == "local":
