@@ -74,7 +74,7 @@ func (s Scope) resembles(request Request) bool {
 // Plain reports whether path stays where it seems to lead, however a server
 // decodes it: it is absolute, and no segment is . or .. in any spelling.
 func Plain(path string) bool {
-	if _, err := url.PathUnescape(path); err != nil || !strings.HasPrefix(path, "/") {
+	if _, err := url.PathUnescape(path); err != nil || !strings.HasPrefix(path, "/") || strings.Contains(path, "#") {
 		return false
 	}
 	forms := decodings(path)

@@ -102,7 +102,7 @@ func (d *dialer) proxyFor(to egress.Destination, tunnel bool) *url.URL {
 func (d *dialer) dial(ctx context.Context, to egress.Destination) (conn net.Conn, err error) {
 	ctx, cancel := context.WithTimeout(ctx, dialLimit)
 	defer cancel()
-	var dialer net.Dialer
+	dialer := net.Dialer{Resolver: d.upstream.resolver}
 	if addr, mapped := mapping(d.manifest.Hosts, to); mapped {
 		conn, err = dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, to.Port).String())
 	} else if proxy := d.proxyFor(to, true); proxy != nil {
@@ -152,7 +152,7 @@ func (d *dialer) check(to egress.Destination, addr netip.Addr) error {
 func (d *dialer) lookAhead(ctx context.Context, to egress.Destination) error {
 	ctx, cancel := context.WithTimeout(ctx, lookLimit)
 	defer cancel()
-	addrs, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", rooted(to)) // Behind a proxy, a host often resolves nothing.
+	addrs, _ := d.upstream.resolver.LookupNetIP(ctx, "ip", rooted(to)) // Behind a proxy, a host often resolves nothing.
 	for _, addr := range addrs {
 		if err := d.check(to, addr); err != nil {
 			return err

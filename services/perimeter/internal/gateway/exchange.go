@@ -62,11 +62,14 @@ func (x *exchange) serve() {
 		return
 	}
 	defer x.g.requests.Release(1)
-	defer func() { x.model.release() }()
+	defer func() { x.model.keep(0) }()
 	t, err := x.admit()
 	if err != nil {
 		x.fail(err)
 		return
+	}
+	if x.model != nil {
+		x.model.keep(len(x.model.body))
 	}
 	x.forward(t)
 }

@@ -6,6 +6,8 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/money"
@@ -22,13 +24,16 @@ type modelCall struct {
 	call     *meter.Call
 	unpriced *problem.Problem
 	body     []byte
-	free     func()
+	// held is the call's share of bodies.
+	held   int64
+	bodies *semaphore.Weighted
 }
 
-// release gives the body's share of memory back.
-func (m *modelCall) release() {
-	if m != nil {
-		m.free()
+// keep gives back all of the call's share of memory beyond size.
+func (m *modelCall) keep(size int) {
+	if m != nil && m.held > int64(size) {
+		m.bodies.Release(m.held - int64(size))
+		m.held = int64(size)
 	}
 }
 
@@ -76,16 +81,14 @@ func (x *exchange) readBody() error {
 	if size > meter.MaxRequestSize {
 		return tooLarge
 	}
-	if size < 0 || x.r.Header.Get("Content-Encoding") != "" {
+	compressed := x.r.Header.Get("Content-Encoding") != ""
+	if size < 0 || compressed {
 		size = meter.MaxRequestSize
 	}
 	if err := x.g.bodies.Acquire(x.r.Context(), size); err != nil {
 		return err
 	}
-	x.model = &modelCall{free: func() {
-		x.g.bodies.Release(size)
-		size = 0
-	}}
+	x.model = &modelCall{held: size, bodies: x.g.bodies}
 	control := http.NewResponseController(x.w)
 	var body bytes.Buffer
 	body.Grow(int(min(max(x.r.ContentLength, 0), meter.MaxRequestSize)) + bytes.MinRead)
@@ -99,6 +102,8 @@ func (x *exchange) readBody() error {
 	if err != nil {
 		return refuse(ReasonBadRequest, "the body of a model call did not arrive whole within %s", x.g.bodyLimit).with(http.StatusRequestTimeout)
 	}
-	x.model.body = body.Bytes()
+	if x.model.body = body.Bytes(); !compressed {
+		x.model.keep(body.Len())
+	}
 	return control.SetReadDeadline(time.Time{})
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/internal/secrets"
@@ -82,8 +83,9 @@ type ruling struct {
 func (p policy) judge(request route.Request, websocket bool) (ruling, *refusal) {
 	var r ruling
 	r.format, r.isModel = meter.FormatOf(request.Method, request.Path)
-	if !route.Plain(request.Path) {
-		return r, refuse(ReasonBadPath, "the path of a request to %s has a dot segment, a control character or a broken escape", request.To)
+	// A server might cut a model call's path short at one of these, and so reach an endpoint with another price.
+	if !route.Plain(request.Path) || p.capped && r.isModel && strings.ContainsAny(request.Path, `%;\`) {
+		return r, refuse(ReasonBadPath, "the path %.200q could lead elsewhere on %s than it seems to", request.Path, request.To.Entry())
 	}
 	verdict := p.manifest.HTTP.Judge(request)
 	strict := p.metered.Allows(request.To)

@@ -31,6 +31,8 @@ type Upstream struct {
 	// ExtraCAs holds nothing but PEM certificates, since boxes are shown it.
 	ExtraCAs []byte
 	roots    *x509.CertPool
+	// resolver is nil for the system's.
+	resolver *net.Resolver
 	proxy    func(*url.URL) (*url.URL, error)
 }
 
