@@ -22,7 +22,7 @@ test: build
 
 # TESTFLAGS go to the test binary, as in TESTFLAGS='-test.v -test.run=Freeze'.
 test-kvm:
-	scripts/test-kvm $(TESTFLAGS)
+	scripts/test-kvm $(foreach flag,$(value TESTFLAGS),'$(flag)')
 
 lint:
 	go vet ./... ./e2e/...
