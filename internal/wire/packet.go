@@ -15,7 +15,7 @@ var (
 
 const (
 	// MTU is that of a box's network device, where its kernel lets that be set.
-	MTU = 65520
+	MTU = 65000
 	// PacketPrefix is the size of the big-endian length before each IP packet on a Packets stream.
 	PacketPrefix = 2
 	// MaxPacket is all that such a length can say.

@@ -26,7 +26,7 @@ import (
 )
 
 // roles are what a copy of the suite can do in place of testing.
-var roles = map[string]func(args []string) error{"perimeter": doomedPerimeter, "blocked": blockedProbe}
+var roles = map[string]func(args []string) error{"perimeter": doomedPerimeter, "blocked": blockedProbe, "isolate": isolate}
 
 // allLimits asks for every limit that is offered.
 func allLimits(offer host.RungOffer) (limits manifest.Resources) {

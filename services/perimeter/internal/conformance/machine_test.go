@@ -85,6 +85,11 @@ const subjectInImage = "/usr/bin/subject"
 
 // busyboxRoot is an image with Busybox's commands and the subject.
 var busyboxRoot = sync.OnceValues(func() (*box.Root, error) {
+	return importBusybox(cache(), func(string) error { return nil })
+})
+
+// importBusybox lets furnish add to the image's directory.
+func importBusybox(cache string, furnish func(dir string) error) (*box.Root, error) {
 	busybox, err := exec.LookPath("busybox")
 	if err != nil {
 		return nil, err
@@ -105,15 +110,15 @@ var busyboxRoot = sync.OnceValues(func() (*box.Root, error) {
 			err = errors.Join(err, os.Symlink("busybox", dir+"/usr/bin/"+applet))
 		}
 	}
-	if err != nil {
+	if err := errors.Join(err, furnish(dir)); err != nil {
 		return nil, err
 	}
-	made, err := image.Import(context.Background(), cache(), dir)
+	made, err := image.Import(context.Background(), cache, dir)
 	if err != nil {
 		return nil, err
 	}
 	return &box.Root{Dir: made.Dir(), Disk: made.Disk}, nil
-})
+}
 
 func provideImage(spec *box.Spec) {
 	root, err := busyboxRoot()

@@ -80,7 +80,7 @@ func copyFile(from, to string) error {
 }
 
 // again prepares another run of the suite.
-func again(t *testing.T, args ...string) *exec.Cmd {
+func again(t testing.TB, args ...string) *exec.Cmd {
 	cmd := exec.CommandContext(t.Context(), suite(), args...)
 	cmd.Dir, cmd.Env = "/", append(os.Environ(), binVariable+"="+bin)
 	cmd.SysProcAttr = &syscall.SysProcAttr{}

@@ -1,8 +1,10 @@
 package conformance
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"os"
 	"os/user"
@@ -165,7 +167,9 @@ func TestNetwork(t *testing.T) {
 			r.run(r.command(subject(), "dial", network, listener.Addr().String())).prints("dial=ECONNREFUSED")
 			listener.Close()
 		}
-		r.run(r.shell(`wc -l </proc/net/route`)).prints("1")
+		// A gateway that is there gives nothing without the grant.
+		unused := func(context.Context, io.ReadWriter) { r.Error("the gateway was used") }
+		r.start(r.shell(`wc -l </proc/net/route; cat /etc/resolv.conf; "$subject" devices`), box.Ports{Network: unused}).prints("1 lo=false")
 
 		spec := r.command("true")
 		spec.Grant.Network = grant.NetworkFull

@@ -130,14 +130,14 @@ func distribution(t *testing.T, release, format string) files {
 	}
 	for name, depends := range map[string]string{
 		"virtio": "virtio-ring", "virtio-ring": "", "virtio_mmio": "virtio,virtio_ring", "virtio_blk": "virtio", "vsock": "", "unrelated": "",
-		"vmw_vsock_virtio_transport": "vsock,virtio", "ext4": "jbd2,crc16", "jbd2": "", "crc32c_generic": "", "overlay": "",
+		"vmw_vsock_virtio_transport": "vsock,virtio", "ext4": "jbd2,crc16", "jbd2": "", "crc32c_generic": "", "overlay": "", "tun": "",
 	} {
 		f[lib+"/kernel/"+name+".ko"+format] = compress(t, format, module(release, depends))
 	}
 	return f
 }
 
-var distributionOrder = strings.Fields("crc32c_generic virtio_ring virtio virtio_mmio virtio_blk vsock vmw_vsock_virtio_transport jbd2 ext4 overlay")
+var distributionOrder = strings.Fields("crc32c_generic virtio_ring virtio virtio_mmio virtio_blk vsock vmw_vsock_virtio_transport jbd2 ext4 overlay tun")
 
 func (f files) deb(t *testing.T, format string) []byte {
 	var data bytes.Buffer
@@ -201,15 +201,19 @@ func unpackInitramfs(t *testing.T, path string) (names []string, content files) 
 
 func hasModules(t *testing.T, kernel Kernel, order []string) {
 	t.Helper()
-	want := []string{"dev", "dev/console", "init", "modules"}
+	want := []string{"dev", "dev/console", "init", "modules", "network"}
 	for i, name := range order {
-		want = append(want, fmt.Sprintf("modules/%02d-%s.ko", i, name))
+		dir := "modules"
+		if name == "tun" {
+			dir = "network"
+		}
+		want = append(want, fmt.Sprintf("%s/%02d-%s.ko", dir, i, name))
 	}
 	names, content := unpackInitramfs(t, kernel.Initramfs)
 	if !slices.Equal(names, want) {
 		t.Fatalf("the initramfs has %v; want %v", names, want)
 	}
-	for _, name := range names[4:] {
+	for _, name := range names[5:] {
 		if !holds(content[name], 0, elf.ELFMAG) {
 			t.Errorf("%s is not decompressed", name)
 		}

@@ -96,6 +96,7 @@ func TestAHostileGuestDies(t *testing.T) {
 		"escapes in a type":  {once: frame(`{"type":"\u001b]0;` + strings.Repeat("x", 9000) + `"}`), want: violation},
 		"a second start":     {flood: started, want: violation},
 		"many checkpoints":   {flood: frame(`{"type":"checkpoint"}`), want: violation},
+		"many lanes":         {flood: frame(`{"type":"open_lane"}`), want: violation},
 		"more than a window": {flood: data(stdin, strings.Repeat("x", 4096)), want: lost},
 		"half a message":     {once: data(control, "\x00\x00\x00\x20{"), want: lost},
 		"a hang-up":          {want: lost},

@@ -1,8 +1,10 @@
 package netstack
 
 import (
+	"errors"
 	"io"
 	"net"
+	"os"
 	"sync/atomic"
 	"time"
 
@@ -21,6 +23,9 @@ type conn struct {
 	// An endpoint forgets its addresses when it ends.
 	local, remote net.Addr
 
+	// usualWrite is a moving average of the sizes of writes.
+	usualWrite atomic.Int64
+
 	closed atomic.Bool
 	// gone is closed once the stack holds nothing of a closed connection.
 	gone chan struct{}
@@ -38,8 +43,19 @@ func newConn(endpoint tcpip.Endpoint, events *waiter.Queue) *conn {
 func (c *conn) LocalAddr() net.Addr  { return c.local }
 func (c *conn) RemoteAddr() net.Addr { return c.remote }
 
-func (c *conn) Read(p []byte) (int, error)  { return c.whileOpen(c.TCPConn.Read, p) }
-func (c *conn) Write(p []byte) (int, error) { return c.whileOpen(c.TCPConn.Write, p) }
+func (c *conn) Read(p []byte) (int, error) { return c.whileOpen(c.TCPConn.Read, p) }
+
+// Write shrinks the buffer while writes are tiny. The stack counts only their
+// bytes, though each costs it hundreds more.
+func (c *conn) Write(p []byte) (int, error) {
+	const weight, writesHeld, least = 16, 256, 2 << 10
+	usual := (c.usualWrite.Load()*(weight-1) + int64(min(len(p), bufferSize))) / weight
+	c.usualWrite.Store(usual)
+	if size, options := min(max(usual*writesHeld, least), bufferSize), c.endpoint.SocketOptions(); size != options.GetSendBufferSize() {
+		options.SetSendBufferSize(size, true)
+	}
+	return c.whileOpen(c.TCPConn.Write, p)
+}
 
 func (c *conn) whileOpen(transfer func([]byte) (int, error), p []byte) (int, error) {
 	if c.closed.Load() {
@@ -47,7 +63,11 @@ func (c *conn) whileOpen(transfer func([]byte) (int, error), p []byte) (int, err
 	}
 	n, err := transfer(p)
 	if err != nil && c.closed.Load() {
-		err = net.ErrClosed
+		return n, net.ErrClosed
+	}
+	// The adapter has an error of its own for this, against the contract of net.Conn.
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Timeout() {
+		failure.Err = os.ErrDeadlineExceeded
 	}
 	return n, err
 }

@@ -60,6 +60,9 @@ const (
 	maxStrays      = 64
 )
 
+// partingPatience is how long the last packets wait for a box that is not reading.
+const partingPatience = 250 * time.Millisecond
+
 // server is the network of one box.
 type server struct {
 	ctx     context.Context
@@ -90,10 +93,20 @@ func Serve(ctx context.Context, packets io.ReadWriter, h Handler) error {
 	if s.tcp, err = newTransport(s); err != nil {
 		return err
 	}
-	go func() { stop(s.out.carry(ctx, packets)) }()
+	last, sent := make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(sent)
+		stop(s.out.carry(packets, last))
+	}()
 	go func() { stop(wire.ReadPackets(untilDone{ctx, packets}, s.receive)) }()
 	<-ctx.Done()
 	s.shutDown()
+	// Without its resets, a box that lives on would wait for ever.
+	close(last)
+	select {
+	case <-sent:
+	case <-time.After(partingPatience):
+	}
 	return context.Cause(ctx)
 }
 

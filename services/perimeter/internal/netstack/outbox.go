@@ -1,7 +1,6 @@
 package netstack
 
 import (
-	"context"
 	"encoding/binary"
 	"io"
 	"sync"
@@ -43,12 +42,13 @@ func (o *outbox) send(parts ...[]byte) {
 	}
 }
 
-func (o *outbox) carry(ctx context.Context, to io.Writer) error {
+// carry writes until that fails, or last is closed and the queue has been written.
+func (o *outbox) carry(to io.Writer, last <-chan struct{}) error {
 	var batch []byte
-	for {
+	for more := true; more; {
 		select {
-		case <-ctx.Done():
-			return ctx.Err()
+		case <-last:
+			more = false
 		case <-o.filled:
 		}
 		o.mu.Lock()
@@ -61,4 +61,5 @@ func (o *outbox) carry(ctx context.Context, to io.Writer) error {
 			return err
 		}
 	}
+	return nil
 }

@@ -23,6 +23,7 @@ func main() {
 		"calls": calls, "dial": dial, "loopback": loopback, "alone": alone, "pester": pester, "hog": hog,
 		"forks": forks, "burn": burn, "restless": restless, "reexec": reexec, "hoard": hoard, "burrow": burrow, "trace": trace,
 		"userns": userns, "privileges": privileges,
+		"lookup": lookup, "datagram": datagram, "exchange": exchange, "converse": converse, "fetch": fetch, "devices": devices, "bundles": bundles,
 		"idle": func([]string) { time.Sleep(time.Hour) },
 	}
 	commands[os.Args[1]](os.Args[2:])
