@@ -8,7 +8,8 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/route"
 )
 
-// Denial is one thing that a run's gateway refused, however often.
+// Denial is one thing that a run's gateway refused, however often. The kind
+// "unlisted" stands for those that came after a box's limit on different ones.
 type Denial struct {
 	Kind   event.EffectKind `json:"kind"`
 	Target string           `json:"target,omitempty"`
@@ -23,7 +24,6 @@ type Denial struct {
 	Hint string `json:"hint,omitempty"`
 	// Expected is true if the program is known to do without it.
 	Expected bool `json:"expected"`
-	// Count is how many are on the record. The kind "unlisted" counts the rest.
 	Count uint64 `json:"count"`
 }
 

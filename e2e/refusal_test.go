@@ -30,7 +30,7 @@ func TestAFloorThatTheHostLacksIsRefused(t *testing.T) {
 		t.Fatalf("the chain holds %v", events)
 	}
 	w.write("net.yaml", "grant: {network: allowlist}\negress: [a.test]\n")
-	w.box("true", "--manifest", "net.yaml", asJSON).exits(8).fails(refused, "network_not_offered")
+	w.box("true", "--manifest", "net.yaml", "--offline", asJSON).exits(8).fails(refused, "network_not_offered")
 	w.write("net.yaml", "grant: {network: allowlist}\negress: []\n")
 	w.box("true", "--manifest", "net.yaml").exits(0)
 }

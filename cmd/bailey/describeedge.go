@@ -83,7 +83,7 @@ func describeDenials(s client.Status, shown int) (lines []string) {
 		case d.Reason == "budget_exhausted":
 			// The outcome says so.
 		case d.Expected:
-			if !slices.Contains(expected, d.Host) {
+			if d.Host != "" && !slices.Contains(expected, d.Host) {
 				expected = append(expected, d.Host)
 			}
 		case d.Kind == event.EffectUnlisted || len(lines) == shown:

@@ -73,7 +73,7 @@ type EffectDenied struct {
 	Problem *problem.Problem `json:"problem"`
 	// Expected is true if the manifest's expected_denials match it.
 	Expected bool `json:"expected,omitzero"`
-	// Count is how many denials an event of the kind "unlisted" stands for.
+	// Count, if set, is how many denials this stands for, in a flood.
 	Count uint64 `json:"count,omitzero"`
 }
 

@@ -152,3 +152,21 @@ func TestNoOrderOfEventsBreaksTheFence(t *testing.T) {
 		}
 	})
 }
+
+func TestAReservationStaysSpentUntilItIsCharged(t *testing.T) {
+	run := at(t, fold.Running)
+	step := func(n uint64) event.Step { return event.Step{Box: run.Box(), Number: n} }
+	worst, result := event.Usage{APICalls: 1, MoneyMillionths: 900}, event.Result{Output: "sent"}
+	reserved := runtest.Then(t, run,
+		event.EffectAllowed{Step: step(1), Effect: event.Effect{Kind: event.EffectCall, Key: "a"}, Reserved: worst},
+		event.EffectAllowed{Step: step(2), Effect: event.Effect{Kind: event.EffectCall, Key: "b"}, Reserved: worst})
+	charged := runtest.Then(t, reserved,
+		event.BudgetCharged{Step: step(3), Of: 2, Released: worst, Cost: event.Usage{APICalls: 1, MoneyMillionths: 7}, Result: result})
+	rebuilt := runtest.Until(t, runtest.Then(t, charged, event.BoxLost{Box: run.Box(), Problem: runtest.Why}), fold.Running)
+	if want := (event.Usage{APICalls: 2, MoneyMillionths: 907}); rebuilt.Used != want {
+		t.Errorf("the next box starts at %+v", rebuilt.Used)
+	}
+	if sent := rebuilt.Sent; len(sent) != 2 || sent[0].Result != nil || *sent[1].Result != result || reserved.Sent[1].Result != nil {
+		t.Errorf("sent %+v, and before that %+v", sent, reserved.Sent)
+	}
+}

@@ -86,3 +86,16 @@ func TestTheDoneSignalIsFoundWhereverChunksAreCut(t *testing.T) {
 		}
 	}
 }
+
+func TestABudgetThatRanOutIsNotForgottenByADeath(t *testing.T) {
+	stop, shutdown := &halt{cause: event.CauseStopped}, &halt{death: runtest.Why, planned: true}
+	for _, h := range []*halt{nil, shutdown} {
+		exit, _ := lastWord(event.Box{}, box.End{Kind: box.Died}, exhaustedFirst(h, runtest.Why), printed{}, nil).(event.BoxExited)
+		if exit.Cause != event.CauseBudget || exhaustedFirst(h, nil) != h {
+			t.Errorf("after %+v, got %+v", h, exit)
+		}
+	}
+	if exhaustedFirst(stop, runtest.Why) != stop {
+		t.Error("a stop that came first is not the cause")
+	}
+}

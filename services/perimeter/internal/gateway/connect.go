@@ -41,12 +41,8 @@ func (g *Gateway) Stray(ctx context.Context, protocol netstack.Protocol, to egre
 	g.deny(ctx, effect, to, refuse(ReasonNotTCP, "only TCP leaves a box, and this was %s to %s", protocol, to))
 }
 
-// Dropped implements netstack.Handler. It must not block, so its count waits for the next entry.
-func (g *Gateway) Dropped() {
-	g.books.denials.mu.Lock()
-	defer g.books.denials.mu.Unlock()
-	g.books.denials.counted++
-}
+// Dropped implements netstack.Handler.
+func (g *Gateway) Dropped() { g.books.denials.drop() }
 
 // Connect implements netstack.Handler.
 func (g *Gateway) Connect(ctx context.Context, to egress.Destination, accept func() (netstack.Conn, error)) {

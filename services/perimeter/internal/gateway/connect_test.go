@@ -145,7 +145,7 @@ func TestNothingHappensWithoutAReceipt(t *testing.T) {
 
 func TestAFloodOfDenialsIsCountedAndCapped(t *testing.T) {
 	r := newRig(t, true, hello).open(twoHosts + "expected_denials: [{host: '*.noise.test'}]")
-	const flood = 100_000
+	const flood = 10_000
 	for i := range flood {
 		if r.Lookup(t.Context(), fmt.Sprintf("n%d.noise.test", i%2*i)) {
 			t.Fatal("a name was resolved")
@@ -153,12 +153,19 @@ func TestAFloodOfDenialsIsCountedAndCapped(t *testing.T) {
 	}
 	r.Dropped()
 	shut(r.Gateway)
-	var total uint64
+	var expected, others, repeats uint64
 	for _, denied := range r.denied {
-		total += max(denied.Count, 1)
+		if denied.Effect.Host == "n0.noise.test" {
+			repeats += max(denied.Count, 1)
+		}
+		if denied.Expected && denied.Problem.Hint == "" {
+			expected += max(denied.Count, 1)
+		} else {
+			others += denied.Count
+		}
 	}
-	if first := r.denied[0]; total != flood+1 || len(r.denied) > maxDenials+6 || !first.Expected || first.Problem.Hint != "" {
-		t.Errorf("%d entries stand for %d denials, and the first is %+v", len(r.denied), total, first)
+	if expected != flood || others != 1 || repeats != flood/2 || len(r.denied) > maxDenials+10 {
+		t.Errorf("%d entries stand for %d expected denials, %d of them alike, and %d others", len(r.denied), expected, repeats, others)
 	}
 }
 

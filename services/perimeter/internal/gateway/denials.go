@@ -16,66 +16,111 @@ const (
 	maxDenialsAlike = 8
 )
 
-// denials keeps a flood of denials from filling the log.
+// denials keeps a flood of denials from filling the log. It returns the events that are due.
 type denials struct {
-	mu     sync.Mutex
-	listed int
-	alike  map[likeness]int
-	// counted is all that got no entry, and reported those of them that are on the record.
-	counted, reported uint64
+	mu      sync.Mutex
+	listed  int
+	tallies []*tally
+	alike   map[likeness]*tally
 }
 
 type likeness struct {
 	kind               event.EffectKind
 	target, host, path string
+	method             route.Method
 	port               uint16
 	reason             problem.Reason
+	expected           bool
 }
 
-// list reports whether a denial gets an entry of its own.
-func (d *denials) list(denied event.EffectDenied) bool {
+// tally is one kind of denial.
+type tally struct {
+	sample event.EffectDenied
+	listed int
+	// counted is all that got no entry, and reported those of them that are on the record.
+	counted, reported uint64
+}
+
+func likenessOf(denied event.EffectDenied) likeness {
 	e := denied.Effect
-	like := likeness{e.Kind, e.Target, e.Host, e.Path, e.Port, denied.Problem.Reason}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.listed >= maxDenials || d.alike[like] >= maxDenialsAlike {
-		return false
-	}
-	if d.alike == nil {
-		d.alike = map[likeness]int{}
-	}
-	d.listed++
-	d.alike[like]++
-	return true
+	return likeness{e.Kind, e.Target, e.Host, e.Path, e.Method, e.Port, denied.Problem.Reason, denied.Expected}
 }
 
-// count adds more, and returns how many are due for the record: all that are
-// not on it yet, at the last and each time that the total has grown tenfold.
-func (d *denials) count(more uint64, last bool) (due uint64) {
+func unlisted(expected bool) event.EffectDenied {
+	return event.EffectDenied{
+		Effect: event.Effect{Kind: event.EffectUnlisted}, Expected: expected,
+		Problem: problem.Refused(ReasonUnlisted, "further denials were counted, and not listed"),
+	}
+}
+
+// add returns the denial itself, or a count each time that has grown tenfold, or nothing.
+func (d *denials) add(denied event.EffectDenied) (event.EffectDenied, bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.counted += more; last || d.counted >= 10*max(d.reported, 1) {
-		due, d.reported = d.counted-d.reported, d.counted
+	full := d.listed >= maxDenials
+	if full && d.alike[likenessOf(denied)] == nil {
+		denied = unlisted(denied.Expected)
+	}
+	t := d.tallyOf(denied)
+	if !full && t.listed < maxDenialsAlike {
+		d.listed++
+		t.listed++
+		return denied, true
+	}
+	if t.counted++; t.counted < 10*max(t.reported, 1) {
+		return denied, false
+	}
+	return t.report(), true
+}
+
+// drop counts a denial of which nothing is known, for a later event.
+func (d *denials) drop() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.tallyOf(unlisted(false)).counted++
+}
+
+// rest returns every count that is not on the record yet.
+func (d *denials) rest() (due []event.EffectDenied) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, t := range d.tallies {
+		if t.counted > t.reported {
+			due = append(due, t.report())
+		}
 	}
 	return due
 }
 
-func (b *books) deny(ctx context.Context, denied event.EffectDenied) {
-	if denied.Problem = denied.Problem.Clipped(); b.denials.list(denied) {
-		b.recorder.Deny(ctx, denied)
-		return
+// tallyOf needs d.mu.
+func (d *denials) tallyOf(denied event.EffectDenied) *tally {
+	like := likenessOf(denied)
+	if d.alike == nil {
+		d.alike = map[likeness]*tally{}
 	}
-	b.recordCount(ctx, b.denials.count(1, false))
+	if d.alike[like] == nil {
+		d.alike[like] = &tally{sample: denied}
+		d.tallies = append(d.tallies, d.alike[like])
+	}
+	return d.alike[like]
 }
 
-func (b *books) flushDenials(ctx context.Context) { b.recordCount(ctx, b.denials.count(0, true)) }
+func (t *tally) report() event.EffectDenied {
+	due := t.sample
+	due.Count, t.reported = t.counted-t.reported, t.counted
+	return due
+}
 
-func (b *books) recordCount(ctx context.Context, due uint64) {
-	if due > 0 {
-		b.recorder.Deny(ctx, event.EffectDenied{
-			Effect: event.Effect{Kind: event.EffectUnlisted}, Count: due,
-			Problem: problem.Refused(ReasonUnlisted, "further denials were counted, and not listed"),
-		})
+func (b *books) deny(ctx context.Context, denied event.EffectDenied) {
+	denied.Problem = denied.Problem.Clipped()
+	if due, ok := b.denials.add(denied); ok {
+		b.recorder.Deny(ctx, due)
+	}
+}
+
+func (b *books) flushDenials(ctx context.Context) {
+	for _, due := range b.denials.rest() {
+		b.recorder.Deny(ctx, due)
 	}
 }
 
