@@ -46,7 +46,7 @@ func (x *exchange) openModelCall() (purse.Quote, error) {
 		return nil, err
 	}
 	m, flat, capped := x.model, x.ruling.flat, x.g.policy.capped
-	call, err := meter.Open(x.ruling.format, x.r.Header, m.body, x.g.config.Prices)
+	call, err := meter.Open(x.ruling.format, x.r.Header, m.body, x.g.config.Prices.At(x.request.To.Name))
 	if err == nil {
 		x.effect.Model = printable.Clip(call.Model(), maxModelRecorded)
 		if capped {

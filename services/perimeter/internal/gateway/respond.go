@@ -12,6 +12,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/meter"
 )
 
 // respond passes a response to the box as it comes. answered says whether any of it went.
@@ -31,7 +33,11 @@ func (x *exchange) respond(ctx context.Context, response *http.Response, o *outc
 		header.Del("Content-Encoding")
 		header.Del("Content-Length")
 	}
+	conceal := false
 	if x.model != nil && x.model.call != nil {
+		if conceal = x.model.call.AsksForUsage(); conceal {
+			header.Del("Content-Length")
+		}
 		o.tally = x.model.call.Tally(header.Get("Content-Type"))
 		body = io.TeeReader(body, o.tally)
 	}
@@ -47,8 +53,15 @@ func (x *exchange) respond(ctx context.Context, response *http.Response, o *outc
 		_, _ = client.Write(nil) // A stream's header must not wait for its first event. Failure shows at the next write.
 	}
 	masked := x.mask.writer(client)
-	if _, err = pour(masked, body); err == nil {
-		err = masked.Close()
+	stages := []io.WriteCloser{masked}
+	if conceal {
+		stages = []io.WriteCloser{meter.ConcealUsage(masked), masked}
+	}
+	_, err = pour(stages[0], body)
+	for _, stage := range stages {
+		if err == nil {
+			err = stage.Close()
+		}
 	}
 	x.mask.header(x.w.Header(), response.Trailer, http.TrailerPrefix)
 	o.result.BytesReceived = client.count
