@@ -41,7 +41,7 @@ func TestRulesHoldAHostToTheirRequests(t *testing.T) {
 			t.Errorf("%s was not forwarded unchanged: %s", line, ask(line))
 		}
 	}
-	if e := r.allowed[0].Effect; e.Method != "GET" || e.Path != "/pub/a" || r.allowed[3].Effect.Class != route.IrreversibleBounded {
+	if e := r.allowed[0].Effect; e.Method != http.MethodGet || e.Path != "/pub/a" || r.allowed[3].Effect.Class != route.IrreversibleBounded {
 		t.Errorf("recorded %+v", r.allowed)
 	}
 	for reason, requests := range map[string][][]string{
