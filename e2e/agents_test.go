@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -25,12 +26,14 @@ func tool(name, arguments string) mock.Reply {
 
 var searchAndReplace = mock.Reply{Text: "f\n```\n<<<<<<< SEARCH\nold\n=======\nnew\n>>>>>>> REPLACE\n```\n"}
 
+var claudeCode = agent{
+	name: "claude-code", host: anthropicHost, neededInCI: true,
+	argv: []string{"claude", "--dangerously-skip-permissions", "-p", task},
+	edit: tool("Bash", `{"command": "sed -i s/old/new/ f"}`),
+}
+
 var agents = []agent{
-	{
-		name: "claude-code", host: anthropicHost, neededInCI: true,
-		argv: []string{"claude", "--dangerously-skip-permissions", "-p", task},
-		edit: tool("Bash", `{"command": "sed -i s/old/new/ f"}`),
-	},
+	claudeCode,
 	{
 		name: "codex", host: openAIHost,
 		argv: []string{"codex", "exec", "--dangerously-bypass-approvals-and-sandbox", task},
@@ -70,18 +73,22 @@ func (a agent) script(call mock.Call) mock.Reply {
 	return mock.Reply{Text: "Change old to new"}
 }
 
+// run gives it a repository, its preset and $5.
+func (a agent) run(user *account) result {
+	dir := installed(user.t, a.name, a.neededInCI)
+	user.sh("git init -q; echo old > f; git add f; git commit -qm first")
+	return user.bailey(slices.Concat(
+		[]string{"run", "--workspace=.", "--preset", a.name, "--max-money=5", "--mount-ro", dir, mapped(a.host, user.site)},
+		[]string{"--", dir + "/bin/" + a.argv[0]}, a.argv[1:])...)
+}
+
 func TestRealAgentsEditARepository(t *testing.T) {
 	sealed(t, func(t *testing.T, n *internet) {
 		for _, agent := range agents {
 			t.Run(agent.name+" on "+agent.host, func(t *testing.T) {
 				t.Parallel()
-				dir := installed(t, agent.name, agent.neededInCI)
 				a := n.account(newWorld(t), agent.script, agent.host)
-				a.sh("git init -q; echo old > f; git add f; git commit -qm first")
-				r := a.bailey(slices.Concat(
-					[]string{"run", "--workspace=.", "--preset", agent.name, "--max-money=5", "--mount-ro", dir, mapped(agent.host, a.site)},
-					[]string{"--", dir + "/bin/" + agent.argv[0]}, agent.argv[1:])...).exits(0)
-				r.omits(a.provider.Key, "--allow")
+				agent.run(a).exits(0).omits(a.provider.Key, "--allow", "--http", "more times")
 				a.bailey("diff", "last").exits(0).says("\n-old\n+new\n")
 				run := a.bailey(asJSON, "wait", "last").edge("GoalMet", 0)
 				a.billed(run)
@@ -90,8 +97,26 @@ func TestRealAgentsEditARepository(t *testing.T) {
 						t.Errorf("the preset does not expect %+v", denied)
 					}
 				}
-				t.Logf("%d model calls cost %d millionths; denied: %+v", len(a.provider.Calls()), run.Spent, run.Denied)
 			})
 		}
+	})
+}
+
+func TestARealAgentThatNeverStopsIsStoppedAtItsCap(t *testing.T) {
+	sealed(t, func(t *testing.T, n *internet) {
+		a := n.account(newWorld(t), func(call mock.Call) mock.Reply {
+			reply := tool("Bash", fmt.Sprintf(`{"command": "echo step %d >> f"}`, call.Number))
+			if reply.Cut = call.Number == 2; !reply.Cut {
+				reply.Tokens = 8000
+			}
+			return reply
+		})
+		claudeCode.run(a).exits(124).says("--from")
+		run, tally := a.bailey(asJSON, "wait", "last").edge("BudgetExhausted", 0), a.provider.Tally()
+		t.Logf("in %d calls the provider billed %d millionths, and Bailey counts %d", len(a.provider.Calls()), tally, run.Spent)
+		if tally <= 4*dollar || run.Spent <= tally || run.Spent > 5*dollar {
+			t.Error("want a bill of more than $4, and a count that is higher and at most $5")
+		}
+		a.bailey("diff", "last").exits(0).says("+step 1\n", "+step 9\n")
 	})
 }

@@ -105,6 +105,8 @@ func searchForTheKey(w *world, n *internet, key string, searchHost func()) {
 	t := w.t
 	provider := &mock.Provider{Key: key, Script: func(mock.Call) mock.Reply { return mock.Reply{Text: "words"} }}
 	a, other, name := &account{w, provider, n.site(t, indiscreet(provider))}, n.site(t, hello), marker()
+	// With a key of its own, the other host's requests are read and rewritten too.
+	w.secret("OTHER", madeUpKey(), "other.test")
 	cli, release := w.held(boxed(ask+`{
 			ask claude-opus-5 100
 			for site in https://api.anthropic.com/v1/models https://other.test; do curl -sSi $site -H "x-api-key: $ANTHROPIC_API_KEY"; done
@@ -112,7 +114,7 @@ func searchForTheKey(w *world, n *internet, key string, searchHost func()) {
 			find /etc /bailey /tmp /dev/shm -type f -exec cat {} +
 		} 2>&1 | tr -cd '[:print:]\n' | tee seen
 		cp seen ~; bailey-guest checkpoint; sleep `+name+` & echo searched-$((6*7)); cat`,
-		a.flags("1", "--env=CANARY="+canary, "--allow=other.test", mapped("other.test", other), "--preset=anthropic")...)...)
+		a.flags("1", "--env=CANARY="+canary, "--secret=OTHER", "--allow=other.test", mapped("other.test", other), "--preset=anthropic")...)...)
 	cli.printed("searched-42")
 	pids := boxOf(t, name)
 	for _, pid := range pids {

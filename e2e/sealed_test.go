@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"os/exec"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -50,9 +51,13 @@ func sealed[T testing.TB](t T, body func(T, *internet)) {
 	case isTest:
 		t.Logf("\n%s", out)
 	default:
-		os.Stdout.Write(out)
+		// The copy has printed its figures, and this one's time means nothing.
+		os.Stdout.Write(benchmarkFrame.ReplaceAll(out, nil))
+		testing.TB(t).(*testing.B).ReportMetric(0, "ns/op")
 	}
 }
+
+var benchmarkFrame = regexp.MustCompile(`(?m)^(goos:|goarch:|pkg:|cpu:|PASS).*\n`)
 
 // furnish first makes sure that this is a new namespace, whose loopback is down.
 func furnish(t testing.TB) {

@@ -63,7 +63,7 @@ func (a *answer) message(content []object, output int) object {
 }
 
 func (a *answer) toolUse(input string) object {
-	return object{"type": "tool_use", "id": ToolCallID, "name": a.Tool.Name, "input": json.RawMessage(input)}
+	return object{"type": "tool_use", "id": fmt.Sprint(ToolCallID, a.id), "name": a.Tool.Name, "input": json.RawMessage(input)}
 }
 
 func (a *answer) stopReason() string {

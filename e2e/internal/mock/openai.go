@@ -62,7 +62,7 @@ func (a *answer) completion(kind string, choices ...object) object {
 }
 
 func (a *answer) toolCalls() []object {
-	return []object{{"index": 0, "id": ToolCallID, "type": "function", "function": object{"name": a.Tool.Name, "arguments": a.Tool.Arguments}}}
+	return []object{{"index": 0, "id": fmt.Sprint(ToolCallID, a.id), "type": "function", "function": object{"name": a.Tool.Name, "arguments": a.Tool.Arguments}}}
 }
 
 func (a *answer) finishReason() string {
@@ -130,7 +130,7 @@ func (a *answer) items() []object {
 		kind, field = "custom_tool_call", "input"
 	}
 	return append(items, object{
-		"type": kind, "id": fmt.Sprint("tool_", a.id), "call_id": ToolCallID, "status": "completed",
+		"type": kind, "id": fmt.Sprint("tool_", a.id), "call_id": fmt.Sprint(ToolCallID, a.id), "status": "completed",
 		"name": a.Tool.Name, field: a.Tool.Arguments,
 	})
 }

@@ -47,8 +47,8 @@ type ToolCall struct {
 	Freeform  bool
 }
 
-// ToolCallID is in each request that carries a tool's result.
-const ToolCallID = "call_from_the_mock"
+// ToolCallID begins each tool call's id, and so is in each request that carries a tool's result.
+const ToolCallID = "call_from_the_mock_"
 
 // Script plays the model. It may be called concurrently.
 type Script func(Call) Reply
