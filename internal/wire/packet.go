@@ -15,6 +15,7 @@ var (
 
 const (
 	// MTU is that of a box's network device, where its kernel lets that be set.
+	// With the kernel's own data, a packet then fits in 64 KiB.
 	MTU = 65000
 	// PacketPrefix is the size of the big-endian length before each IP packet on a Packets stream.
 	PacketPrefix = 2

@@ -12,7 +12,11 @@ import (
 	"github.com/bailey-runtime/bailey/internal/wire"
 )
 
-const create = unix.NLM_F_CREATE | unix.NLM_F_EXCL
+const (
+	create = unix.NLM_F_CREATE | unix.NLM_F_EXCL
+	// direct leaves out ARP, since a device has one neighbour, which takes everything.
+	direct = unix.IFF_UP | unix.IFF_NOARP
+)
 
 // configure sends all that is not for the box itself to its device.
 func configure() error {
@@ -20,7 +24,7 @@ func configure() error {
 	if err != nil {
 		return err
 	}
-	if err := raise(index); err != nil {
+	if err := raise(index, direct); err != nil {
 		return err
 	}
 	route := func(addr netip.Addr) error {
@@ -44,7 +48,7 @@ func configureInSandbox() error {
 	if err != nil {
 		return err
 	}
-	_ = raise(index) // An old one's device is up from the start, and keeps an MTU of 1500.
+	_ = raise(index, unix.IFF_UP) // An old one's device is up from the start, and keeps an MTU of 1500.
 	if err := addAddress(index, wire.BoxAddr, 0); err != nil {
 		return fmt.Errorf("adding the address: %w", err)
 	}
@@ -52,9 +56,7 @@ func configureInSandbox() error {
 	return nil
 }
 
-// raise leaves out ARP, since the device has one neighbour, which takes everything.
-func raise(index uint32) error {
-	const flags = unix.IFF_UP | unix.IFF_NOARP
+func raise(index, flags uint32) error {
 	err := request(unix.RTM_NEWLINK, 0, encode(unix.IfInfomsg{Index: int32(index), Flags: flags, Change: flags}), attribute(unix.IFLA_MTU, encode(uint32(wire.MTU))))
 	return os.NewSyscallError("raising the device", err)
 }

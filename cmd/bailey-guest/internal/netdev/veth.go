@@ -54,7 +54,7 @@ func makePair(box *os.File) error {
 	} else if err != nil {
 		return fmt.Errorf("adding the pair: %w", err)
 	}
-	return raise(boot.VethIndex)
+	return raise(boot.VethIndex, direct)
 }
 
 func sendSocket(host *os.File) error {
@@ -63,10 +63,7 @@ func sendSocket(host *os.File) error {
 		return os.NewSyscallError("opening a packet socket", err)
 	}
 	defer unix.Close(socket)
-	// The host's net.core.rmem_max may give less. TCP then finds the rate that fits.
-	const queued = 4 << 20
 	if err := errors.Join(
-		unix.SetsockoptInt(socket, unix.SOL_SOCKET, unix.SO_RCVBUF, queued),
 		// The queue of a new device drops everything for a moment.
 		unix.SetsockoptInt(socket, unix.SOL_PACKET, unix.PACKET_QDISC_BYPASS, 1),
 		unix.Bind(socket, boot.VethAddress(unix.ETH_P_ALL)),

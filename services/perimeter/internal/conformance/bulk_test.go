@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/testneed"
+	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/gateway"
@@ -61,6 +62,23 @@ func BenchmarkBulk(b *testing.B) {
 			b.ReportMetric(float64(b.N)*size/1e6/boxed.Seconds(), "box-MB/s")
 			b.ReportMetric(float64(b.N)*size/1e6/relayed.Seconds(), "relay-MB/s")
 			b.ReportMetric(relayed.Seconds()/boxed.Seconds(), "ratio")
+		})
+	}
+}
+
+// BenchmarkNetworkedStart is the whole life of a box that runs `true`, with and without a network and its bundle.
+func BenchmarkNetworkedStart(b *testing.B) {
+	r := newRig(b, manifest.RungNamespace)
+	o := newGateway(r, outsideManifest, gateway.Upstream{})
+	networked := r.command("true")
+	networked.Grant.Network, networked.Trust = grant.NetworkAllowlist, o.Trust()
+	for name, spec := range map[string]box.Spec{"without": r.command("true"), "with": networked} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				started, err := r.Start(b.Context(), spec, box.Ports{Network: o.Serve})
+				r.must(err)
+				r.must((&running{Box: started, rig: r}).ends(box.Exited, 0).Destroy())
+			}
 		})
 	}
 }

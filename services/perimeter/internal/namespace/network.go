@@ -3,6 +3,7 @@ package namespace
 import (
 	"context"
 	"io"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -32,6 +33,7 @@ func (b *build) planNetwork(ports *box.Ports) error {
 		if err != nil {
 			return // The guest sent it before it started the program, so the box has ended.
 		}
+		makeRoom(socket)
 		v4, v6 := boot.VethAddress(unix.ETH_P_IP), boot.VethAddress(unix.ETH_P_IPV6)
 		gateway(ctx, &wire.Device{File: socket, Put: func(fd int, packet []byte) error {
 			if packet[0]>>4 == 6 {
@@ -42,4 +44,17 @@ func (b *build) planNetwork(ports *box.Ports) error {
 		go socket.Close() // The kernel takes many milliseconds over that.
 	}
 	return nil
+}
+
+// makeRoom lets a burst of packets wait. Rootless, net.core.rmem_max may give
+// less, and TCP then finds the rate that fits.
+func makeRoom(socket *os.File) {
+	const queued = 4 << 20
+	if raw, err := socket.SyscallConn(); err == nil {
+		_ = raw.Control(func(fd uintptr) {
+			if unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, queued) != nil {
+				_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_RCVBUF, queued)
+			}
+		})
+	}
 }
