@@ -96,6 +96,16 @@ func TestPresetsLetClientsReadAndNotWrite(t *testing.T) {
 	}
 }
 
+func TestTheGitHubPresetRestrictsEveryHostOfAToken(t *testing.T) {
+	token, _ := secrets.Lookup("GITHUB_TOKEN")
+	for _, host := range token.Hosts {
+		upload := route.Request{Method: "POST", To: egress.Destination{Name: host.String(), Port: 443}, Path: "/repos/o/r/releases/1/assets"}
+		if mustLoad(t, "github").HTTP.Judge(upload).Allowed {
+			t.Errorf("%s takes uploads", host)
+		}
+	}
+}
+
 func TestAnUnknownNameListsTheKnownOnes(t *testing.T) {
 	if _, err := Load("../data/npm"); !problem.Is(err, ReasonUnknown) || !strings.Contains(problem.From(err).Hint, "npm, openai") {
 		t.Error(err)

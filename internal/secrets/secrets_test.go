@@ -63,14 +63,14 @@ func TestAValueHidesItself(t *testing.T) {
 func TestParseValue(t *testing.T) {
 	longest := strings.Repeat("k", secrets.MaxValueSize)
 	for text, want := range map[string]string{
-		key: key, key + "\n": key, "\ufeff" + key + "\r\n\r\n": key, "12345678": "12345678", "two words": "two words", longest + "\n": longest,
+		key: key, key + "\n": key, " " + key + " \n \n": key, "\ufeff" + key + "\r\n\r\n": key, "12345678": "12345678", "two words": "two words", longest + "\n": longest,
 	} {
 		if value, err := secrets.ParseValue([]byte(text)); err != nil || value.Reveal() != want {
 			t.Errorf("%.40q gave %.40q, %v", text, value.Reveal(), err)
 		}
 	}
 	for text, want := range map[string]string{
-		"\n": "is empty", "made-up": "shorter", longest + "k": "longer", key + "\r\nX-More: 1": "more than one line", key + " \n": "space",
+		"\n": "is empty", "made-up": "shorter", longest + "k": "longer", key + "\r\nX-More: 1": "more than one line",
 		key + "\u200b": "not printable", key + "\x7f": "not printable", "\xff\xfem\x00a\x00d\x00e\x00": "UTF-16",
 	} {
 		_, err := secrets.ParseValue([]byte(text))
@@ -94,7 +94,7 @@ func TestALoanIsForOneRunAndAStoredSecretForOneTenant(t *testing.T) {
 	expect := func(key event.Key, want string) {
 		t.Helper()
 		got, err := store.For(key, "KEY")
-		if got.Value.Reveal() != want || want == "" && !(problem.Is(err, secrets.ReasonMissing) && strings.Contains(problem.From(err).Hint, "bailey secret set KEY")) {
+		if got.Value.Reveal() != want || want == "" && (!problem.Is(err, secrets.ReasonMissing) || !strings.Contains(problem.From(err).Hint, "bailey secret set KEY")) {
 			t.Errorf("%s got %q, %v; want %q", key, got.Value.Reveal(), err, want)
 		}
 	}

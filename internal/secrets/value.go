@@ -24,10 +24,11 @@ type Value struct {
 	text *string
 }
 
-// ParseValue drops a byte order mark and the line end. Its error is a
-// *problem.Problem that quotes nothing of data.
+// ParseValue drops a byte order mark, and the line ends and spaces around the
+// value, which a header would lose too. Its error is a *problem.Problem
+// that quotes nothing of data.
 func ParseValue(data []byte) (Value, error) {
-	text := string(bytes.TrimRight(bytes.TrimPrefix(data, []byte("\ufeff")), "\r\n"))
+	text := string(bytes.Trim(bytes.TrimPrefix(data, []byte("\ufeff")), " \t\r\n"))
 	bad := func(why, fix string) (Value, error) {
 		return Value{}, problem.Invalid(ReasonBadSecret, "the value %s", why).Fix("%s", fix)
 	}
@@ -43,8 +44,6 @@ func ParseValue(data []byte) (Value, error) {
 		return bad("has more than one line, which a header cannot carry", alone)
 	case strings.ContainsFunc(text, func(r rune) bool { return r < ' ' || r > '~' }):
 		return bad("holds a character that is not printable ASCII, which a header cannot carry", "copy the key again, with nothing around it")
-	case strings.TrimSpace(text) != text:
-		return bad("starts or ends with a space, which a header cannot carry", "remove the space")
 	case len(text) < MinValueSize:
 		return bad("is shorter than 8 bytes, too short to be masked in responses", "use a longer key")
 	}

@@ -2,6 +2,7 @@ package manifest
 
 import (
 	"maps"
+	"slices"
 
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/money"
@@ -48,6 +49,12 @@ func readRule(r *route.Rule) reader {
 	return func(v value) error {
 		if v.kind == kindText {
 			return parsed(r, route.ParseRule)(v)
+		}
+		// Elsewhere a blank counts as omitted. Here that would mean all, or free.
+		for _, p := range v.pairs {
+			if p.value.kind == kindNull && slices.Contains([]string{"methods", "path", "class", "price"}, fold(p.key.text)) {
+				return v.child(p.key, v.field.dot(fold(p.key.text))).fail("give it a value, or remove it", "is blank")
+			}
 		}
 		return object(scopeFields(&r.Scope).with(fields{
 			"class": parsed(&r.Class, route.ParseClass),

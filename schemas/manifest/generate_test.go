@@ -109,10 +109,10 @@ var redraws = []func(*rapid.T, *manifest.Manifest){
 	// Rules and prices change one at a time, since few wholly new lists would narrow.
 	func(t *rapid.T, m *manifest.Manifest) { m.HTTP = withRule(t, withRule(t, m.HTTP)) },
 	func(t *rapid.T, m *manifest.Manifest) { m.HTTP = withRule(t, lessOne(t, m.HTTP)) },
-	func(t *rapid.T, m *manifest.Manifest) { m.HTTP = lessOne(t, m.HTTP) },
-	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, m.Prices) },
+	func(t *rapid.T, m *manifest.Manifest) { m.HTTP = pick(t, m.HTTP, lessOne(t, m.HTTP)) },
+	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, withPrice(t, m.Prices)) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, lessOne(t, m.Prices)) },
-	func(t *rapid.T, m *manifest.Manifest) { m.Prices = lessOne(t, m.Prices) },
+	func(t *rapid.T, m *manifest.Manifest) { m.Prices = pick(t, m.Prices, lessOne(t, m.Prices)) },
 }
 
 func lessOne[S ~[]T, T any](t *rapid.T, list S) S {

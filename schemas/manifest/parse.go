@@ -10,7 +10,8 @@ import (
 // UTF-16. Its error is a *problem.Problem that gives the line and the column.
 func Parse(data []byte) (Manifest, error) {
 	var m Manifest
-	if err := load(data, readManifest(&m), func() *fault { return m.fault() }); err != nil {
+	check := func() *fault { return m.fault() } //nolint:gocritic // m.fault would copy m before it is read.
+	if err := load(data, readManifest(&m), check); err != nil {
 		return Manifest{}, err
 	}
 	return m, nil

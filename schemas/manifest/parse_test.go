@@ -108,6 +108,7 @@ var refusals = map[string][2]string{
 	online + "hosts: ['a.test:10.0.0.1:80']":      {"line 2, column 9: hosts[0] is invalid", "no port"},
 	online + "http: [{host: a, method: GET}]":     {`line 2, column 18: unknown field "method" in http[0]; the nearest known name is "methods"`, "path"},
 	online + "http: [{host: a, methods: []}]":     {"line 2, column 27: http[0].methods is empty", "mean all"},
+	online + "http: [{host: a, price: }]":         {"line 2, column 18: http[0].price is blank", "remove it"},
 	online + "http: [{path: /a}]":                 {"line 2, column 8: http[0] has no host", "add http[0].host"},
 	online + "http: [{host: a, path: /a*}]":       {"line 2, column 24: http[0].path is invalid", "final **"},
 	online + "http: [GET,HEAD a.test]":            {"line 2, column 8: http[0] is invalid", "quotes"},

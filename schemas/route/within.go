@@ -89,7 +89,7 @@ func (c comparison) against(b bound) (kind ExcessKind, exceeds bool) {
 		if enough(c.rule) {
 			return true
 		}
-		hosts := append(c.under.hosts(enough).Entries, b.under.hosts(enough).Entries...)
+		hosts := slices.Concat(c.under.hosts(enough).Entries, b.under.hosts(enough).Entries)
 		return egress.Policy{Entries: hosts}.CoversPart(shared, c.reach)
 	}
 	switch {

@@ -12,6 +12,8 @@ http:
   # A fetch posts to git-upload-pack. A push posts to git-receive-pack.
   - POST github.com/*/*/git-upload-pack
   - GET,HEAD api.github.com
+  # This preset does not allow it, but a GitHub token does.
+  - GET,HEAD uploads.github.com
   - GET,HEAD codeload.github.com
   - GET,HEAD raw.githubusercontent.com
   - GET,HEAD objects.githubusercontent.com
