@@ -8,7 +8,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"slices"
 	"strings"
 	"syscall"
 
@@ -16,10 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/client"
-	"github.com/bailey-runtime/bailey/internal/preset"
 	"github.com/bailey-runtime/bailey/schemas/fold"
-	"github.com/bailey-runtime/bailey/schemas/grant"
-	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -118,48 +114,6 @@ func (a *app) run(ctx context.Context, f runFlags, argv []string) error {
 	return s.conclude(ctx, status)
 }
 
-// job checks all that can be checked before a daemon is started.
-func (f runFlags) job(argv []string) (job client.Job, err error) {
-	job = client.Job{Argv: argv, Env: f.env, Dir: f.workspace, Include: f.include, Attach: !f.detach}
-	if len(f.include) > 0 && f.workspace == "" {
-		return job, problem.Invalid("bad_usage", "--include picks files of a workspace, and there is none").Fix("add --workspace DIR")
-	}
-	if !f.detach {
-		job.Stdin = stdin()
-	}
-	if err := writable("audit-out", f.auditOut); err != nil {
-		return job, err
-	}
-	if f.repeats(argv) {
-		_, err = f.manifest.parse(manifest.Default())
-		return job, err
-	}
-	err = f.plan(&job, manifest.Default())
-	if err == nil && len(argv) == 0 && f.from == "" && job.Manifest.Image == "" {
-		err = problem.Invalid("bad_usage", "there is no command to run").Fix("name one, as in: bailey run --workspace . -- make test")
-	}
-	return job, err
-}
-
-// repeats reports whether the flags change an earlier run's manifest.
-func (f runFlags) repeats(argv []string) bool { return f.from != "" && len(argv) == 0 }
-
-func (f runFlags) plan(job *client.Job, base manifest.Manifest) error {
-	plan, err := f.manifest.build(base, toRun)
-	if err != nil {
-		return err
-	}
-	f.manifest.app.tell(plan.Notices)
-	job.Manifest = plan.Manifest
-	// A variable that an earlier run set gives way to a secret of that name.
-	job.Env = slices.DeleteFunc(job.Env, func(pair string) bool {
-		name, _, _ := strings.Cut(pair, "=")
-		return slices.Contains(plan.Manifest.Secrets, manifest.SecretName(name)) && !slices.Contains(f.env, pair)
-	})
-	job.Env = preset.WithDefaults(job.Env, plan.Env)
-	return nil
-}
-
 func (a *app) submit(ctx context.Context, c *client.Client, f runFlags, job client.Job) (*client.Run, error) {
 	if f.from != "" {
 		if err := f.resume(ctx, c, &job); err != nil {
@@ -187,35 +141,6 @@ func (a *app) submit(ctx context.Context, c *client.Client, f runFlags, job clie
 		a.tell(run.Notices)
 	}
 	return run, err
-}
-
-func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job) error {
-	run, err := c.Find(ctx, f.from)
-	if err != nil {
-		return err
-	}
-	from, err := run.Status(ctx)
-	if job.From = &from; err != nil {
-		return err
-	}
-	before := from.Run.Request
-	if !f.repeats(job.Argv) {
-		// Only a manifest file can say that the next run has no image.
-		if job.Manifest.Image == "" && f.manifest.path == "" {
-			job.Manifest.Image = before.Manifest.Image
-		}
-		if before.Manifest.Grant.Network >= grant.NetworkAllowlist && job.Manifest.Grant.Network == grant.NetworkNone {
-			f.manifest.app.note("this run has no network: with a command of its own, --from repeats no --allow, --preset or --secret")
-		}
-		return nil
-	}
-	job.Verbatim = true
-	job.Argv, job.Env = before.Program.Argv, slices.Concat(before.Program.Env, job.Env)
-	// To run with no boundary must be asked for by name each time.
-	if !before.Manifest.Rung.SecurityBoundary() {
-		before.Manifest.Rung = ""
-	}
-	return f.plan(job, before.Manifest)
 }
 
 func (a *app) uploaded(upload client.Upload) {
