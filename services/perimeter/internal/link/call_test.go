@@ -21,15 +21,16 @@ func openLane(t *testing.T, ports box.Ports) (*Link, wire.Stream) {
 	lane := make(chan wire.Stream, 1)
 	go func() {
 		for purpose, stream, err := guest.Accept(); err == nil; purpose, stream, err = guest.Accept() {
-			if purpose == wire.Control {
-				defer stream.Close()
+			switch purpose {
+			case wire.Control:
 				go func() {
 					_ = wire.ReadFrame(stream, wire.MaxHostFrame, new(wire.Message))
 					_ = wire.WriteFrame(stream, wire.Message{Type: wire.Started, Version: wire.Version})
 					_ = wire.WriteFrame(stream, wire.Message{Type: wire.OpenLane})
 				}()
-			} else if purpose == wire.Lane {
+			case wire.Lane:
 				lane <- stream
+			default:
 			}
 		}
 	}()

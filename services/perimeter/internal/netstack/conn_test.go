@@ -45,12 +45,25 @@ func TestConnectionsCarryBothWaysAtOnce(t *testing.T) {
 	all.Wait()
 }
 
+// fill writes until nothing more is taken. A busy host may miss one deadline.
+func fill(conn Conn, piece []byte) (total int) {
+	for missed := 0; missed < 3; {
+		_ = conn.SetWriteDeadline(time.Now().Add(20 * time.Millisecond))
+		n, err := conn.Write(piece)
+		if total, missed = total+n, missed+1; n > 0 || !errors.Is(err, os.ErrDeadlineExceeded) {
+			missed = 0
+		}
+	}
+	return total
+}
+
 func TestCloseDeliversThoughTheBoxIsStillSending(t *testing.T) {
-	reply := noiseOf(3 * bufferSize)
+	written := make(chan int, 1)
 	g := newGuest(t, accepting(func(conn Conn) {
 		_, _ = conn.Read(make([]byte, 1))
-		_, _ = conn.Write(reply)
+		total := fill(conn, make([]byte, 64<<10))
 		conn.Close()
+		written <- total
 		if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, net.ErrClosed) {
 			t.Errorf("a read after Close: %v", err)
 		}
@@ -58,8 +71,9 @@ func TestCloseDeliversThoughTheBoxIsStillSending(t *testing.T) {
 	conn, err := g.withKernel()()
 	g.must(err)
 	go conn.Write(noiseOf(8 * bufferSize)) //nolint:errcheck // Nobody reads it.
-	if got, err := io.ReadAll(conn); err != nil || !bytes.Equal(got, reply) {
-		t.Errorf("%d bytes of %d: %v", len(got), len(reply), err)
+	want := <-written
+	if got, err := io.ReadAll(conn); err != nil || len(got) != want {
+		t.Errorf("%d bytes of %d: %v", len(got), want, err)
 	}
 }
 
@@ -104,10 +118,7 @@ func TestTinyWritesToABoxThatDoesNotReadHoldLittle(t *testing.T) {
 			return int64(stats.HeapAlloc)
 		}
 		before := heap()
-		for err := error(nil); !errors.Is(err, os.ErrDeadlineExceeded); {
-			_ = conn.SetWriteDeadline(time.Now().Add(50 * time.Millisecond))
-			_, err = conn.Write([]byte{0})
-		}
+		fill(conn, []byte{0})
 		held <- heap() - before
 	}))
 	g.send(syn(1, somewhere))
@@ -117,7 +128,7 @@ func TestTinyWritesToABoxThatDoesNotReadHoldLittle(t *testing.T) {
 	segment.SetSequenceNumber(1)
 	segment.SetAckNumber(header.TCP(g.next().Payload()).SequenceNumber() + 1)
 	g.send(ack)
-	if size := <-held; size > 8<<20 {
+	if size := <-held; size > 4<<20 {
 		t.Errorf("one connection holds %d bytes", size)
 	}
 }
