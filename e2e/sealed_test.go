@@ -35,7 +35,7 @@ func sealed[T testing.TB](t T, body func(T, *internet)) {
 	if isTest {
 		test.Parallel()
 		_, subtests, _ := strings.Cut(flag.Lookup("test.run").Value.String(), "/")
-		args = []string{"-test.v", "-test.run=^" + t.Name() + "$/" + subtests}
+		args = []string{"-test.v", "-test.run=^" + t.Name() + "$/" + subtests, "-test.skip=" + flag.Lookup("test.skip").Value.String()}
 	}
 	cmd := exec.CommandContext(t.Context(), "/proc/self/exe", append(args, "-test.timeout="+(4*hang).String())...)
 	cmd.Env = append(os.Environ(), sealedVariable+"=1", "BAILEY_BIN="+binDir)
