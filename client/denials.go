@@ -23,8 +23,8 @@ type Denial struct {
 	// Hint says what would allow it. It is empty if nothing would, or nothing should.
 	Hint string `json:"hint,omitempty"`
 	// Expected is true if the program is known to do without it.
-	Expected bool `json:"expected"`
-	Count uint64 `json:"count"`
+	Expected bool   `json:"expected"`
+	Count    uint64 `json:"count"`
 }
 
 // withDenial leaves denials as they are, since an earlier Status holds them.

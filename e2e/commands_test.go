@@ -36,6 +36,11 @@ run: [sh, -c, 'cat >> ../outbox; echo "sent $(wc -c < ../outbox)"']
 		t.Errorf("the chain holds %v", counts)
 	}
 
+	w.write(registry+"slow.yaml", "{class: reversible-cheap, timeout: 1h, run: [sh, -c, 'touch ../begun; exec sleep 3000']}")
+	id := w.detach("bailey-guest call slow", "--command", "slow")
+	eventually(t, "the command has begun", func() bool { return w.exec(nil, "test", "-e", registry+"../begun").state.Success() })
+	w.bailey("stop", "--force", id).exits(0).says("Stopped")
+
 	// The budget is the run's and not the box's, and ends it whatever the program's status.
 	for _, rung := range []string{"namespace", "process"} {
 		r = w.box(`bailey-guest call time; [ $BAILEY_ATTEMPT = 2 ] || bailey-guest dispose; bailey-guest call time; bailey-guest call time; echo kept > work`,

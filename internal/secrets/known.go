@@ -51,10 +51,8 @@ func (k Known) Secret(value Value) Secret {
 
 // ProviderHosts are the model providers' own hosts, which are always metered.
 func ProviderHosts() (hosts []egress.Entry) {
-	for _, known := range WellKnown() {
-		if known.Provider != "" {
-			hosts = append(hosts, known.Hosts...)
-		}
+	for _, name := range []string{"api.anthropic.com", "api.openai.com"} {
+		hosts = append(hosts, egress.MustParse(name+":*"), egress.MustParse("*."+name+":*"))
 	}
 	return hosts
 }

@@ -59,7 +59,9 @@ func (s Scope) takes(method Method) bool {
 
 // resembles tries the path as sent and after each round of decoding.
 func (s Scope) resembles(request Request) bool {
-	if !s.Host.Matches(request.To) || !s.takes(Method(strings.ToUpper(string(request.Method)))) {
+	method := Method(strings.ToUpper(string(request.Method)))
+	// Many servers answer HEAD by running their GET.
+	if taken := s.takes(method) || method == "HEAD" && s.takes("GET"); !taken || !s.Host.Matches(request.To) {
 		return false
 	}
 	pattern := lenient(s.Path.String())

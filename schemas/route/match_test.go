@@ -33,6 +33,8 @@ func TestWhatRulesSayOfARequest(t *testing.T) {
 		{Scope: scope("/@scope/*", "GET")},
 		{Scope: scope("/repos/**", "POST")},
 		{Scope: scope("/repos/*/delete"), Class: route.IrreversibleConsequential},
+		{Scope: scope("/wipe", "HEAD")},
+		{Scope: scope("/wipe", "GET"), Class: route.IrreversibleConsequential},
 		{Scope: scope("/repos/*/mail", "POST"), Class: route.IrreversibleBounded, Price: new(money.Cent)},
 		{Scope: scope("/repos/*/count", "POST"), Price: new(money.Amount(0))},
 	}
@@ -49,6 +51,7 @@ func TestWhatRulesSayOfARequest(t *testing.T) {
 		{"GET", "/@scope%2fname", "reversible-cheap"},
 		{"GET", "/@scope/", refused},
 		{"GET", "/@scope/a%2fb", refused},
+		{"HEAD", "/wipe", consequential},
 		{"POST", "/repos/a/delete", consequential},
 		{"POST", "/repos/a/DELETE/", consequential},
 		{"POST", "/repos/a//%64elete;x", consequential},

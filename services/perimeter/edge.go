@@ -52,10 +52,6 @@ func (a *attempt) openGateway(ctx context.Context, p policy) (_ *gateway.Gateway
 		}
 	}
 	for _, name := range p.manifest.Secrets {
-		if p.rung == manifest.RungProcess {
-			return nil, problem.Refused("secret_without_gateway", "a simulated run's traffic passes no gateway, so it cannot use the secret %s", name).
-				Fix("leave out --simulated, or --secret")
-		}
 		secret, err := edge.Secrets.For(a.run.Key, name)
 		if err != nil {
 			return nil, err

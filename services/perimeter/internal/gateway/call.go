@@ -26,7 +26,26 @@ func (g *Gateway) Call(ctx context.Context, call box.Call) (box.Answer, error) {
 	if !g.begin() {
 		return box.Answer{}, context.Canceled
 	}
-	defer g.work.Done()
+	type reply struct {
+		answer box.Answer
+		err    error
+	}
+	replied := make(chan reply, 1)
+	// A command may outlive its box, and must not keep that from ending.
+	go func() {
+		defer g.work.Done()
+		answer, err := g.mediate(ctx, call)
+		replied <- reply{answer, err}
+	}()
+	select {
+	case r := <-replied:
+		return r.answer, r.err
+	case <-ctx.Done():
+		return box.Answer{}, context.Cause(ctx)
+	}
+}
+
+func (g *Gateway) mediate(ctx context.Context, call box.Call) (box.Answer, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(g.life, cancel)()
@@ -42,7 +61,12 @@ func (g *Gateway) Call(ctx context.Context, call box.Call) (box.Answer, error) {
 }
 
 func (g *Gateway) call(ctx context.Context, call box.Call, effect *event.Effect) (box.Answer, error) {
-	command, err := g.config.Commands.Load(manifest.CommandName(call.Command))
+	name := manifest.CommandName(call.Command)
+	command, err := g.config.Commands.Load(name)
+	if problem.Is(err, commands.ReasonMalformed) && !slices.Contains(g.policy.manifest.Commands, name) {
+		// The error may quote the operator's file.
+		return box.Answer{}, notListed(name)
+	}
 	if err != nil {
 		return box.Answer{}, refuseFor(err)
 	}
@@ -98,12 +122,16 @@ func (p policy) checkCommand(command commands.Command) *refusal {
 	case command.Class >= route.IrreversibleConsequential:
 		return consequential("the command " + string(command.Name))
 	case !slices.Contains(p.manifest.Commands, command.Name):
-		return refuse(ReasonNotGranted, "the manifest does not list the command %s", command.Name).fix("add --command %s", command.Name)
+		return notListed(command.Name)
 	case !command.Needs.Leq(p.manifest.Grant):
 		return refuse(ReasonNotGranted, "the command %s needs %s, and the run has %s", command.Name, command.Needs, p.manifest.Grant).
 			fix("raise the grant to %s", command.Needs.Join(p.manifest.Grant))
 	}
 	return nil
+}
+
+func notListed(name manifest.CommandName) *refusal {
+	return refuse(ReasonNotGranted, "the manifest does not list the command %s", name).fix("add --command %s", name)
 }
 
 // repeat answers from the record.

@@ -51,6 +51,10 @@ func (g *Gateway) Connect(ctx context.Context, to egress.Destination, accept fun
 		g.deny(ctx, effect, to, notAllowed(to))
 		return
 	}
+	if no := g.dialer.refused.recall(to); no != nil {
+		g.deny(ctx, effect, to, no)
+		return
+	}
 	// Proxies take plain HTTP as requests, and rarely as a tunnel.
 	if g.policy.inspects(to) || to.Port == 80 && g.dialer.proxyFor(to, false) != nil {
 		if conn, err := accept(); err == nil {
@@ -63,18 +67,14 @@ func (g *Gateway) Connect(ctx context.Context, to egress.Destination, accept fun
 	if err == nil {
 		result, err = g.tunnel(ctx, to, accept)
 	}
-	cost := oneCall
 	if no, denied := errors.AsType[*refusal](err); denied {
 		g.deny(ctx, effect, to, no)
-		if no.why.Reason == ReasonPrivateAddress {
-			cost = event.Usage{}
-		}
 	}
 	if t != nil {
 		if err != nil && ctx.Err() == nil {
 			result.Problem = problem.From(err)
 		}
-		t.close(cost, result)
+		t.close(oneCall, result)
 	}
 }
 

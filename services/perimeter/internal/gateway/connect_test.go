@@ -114,8 +114,11 @@ func TestANameThatLeadsToTheHostNeedsItsAddressListed(t *testing.T) {
 	r.denial(ReasonPrivateAddress)
 	r.open("grant: {network: Allowlist}\negress: ['localhost:PORT']\nhttp: [{host: 'localhost:PORT'}]")
 	r.wants(r.do("GET", "http://localhost:PORT/", ""), 403, "private_address")
-	if r.charge(2); r.used != (event.Usage{}) {
-		t.Errorf("the denials cost %+v", r.used)
+	for range 20 {
+		r.do("GET", "http://localhost:PORT/", "")
+	}
+	if r.charge(2); len(r.allowed) != 2 {
+		t.Errorf("%d retries were chained as allowed", len(r.allowed)-2)
 	}
 	r.sawRequests(0)
 	r.open("grant: {network: Allowlist}\negress: ['localhost:PORT', '127.0.0.1:PORT']")

@@ -30,6 +30,7 @@ type dialer struct {
 	manifest manifest.Manifest
 	// direct carries requests on connections from dial, and proxied hands plain ones to a proxy.
 	direct, proxied *http.Transport
+	refused         refusals
 }
 
 func newDialer(upstream Upstream, m manifest.Manifest) *dialer {
@@ -76,6 +77,9 @@ func (d *dialer) roundTrip(to egress.Destination, request *http.Request) (*http.
 		return d.direct.RoundTrip(request)
 	}
 	if err := d.lookAhead(request.Context(), to); err != nil {
+		if no, denied := errors.AsType[*refusal](err); denied {
+			d.refused.note(to, no)
+		}
 		return nil, err
 	}
 	if request.URL.Opaque != "" {
@@ -105,7 +109,7 @@ func (d *dialer) dial(ctx context.Context, to egress.Destination) (conn net.Conn
 	dialer := net.Dialer{Resolver: d.upstream.resolver}
 	if addr, mapped := mapping(d.manifest.Hosts, to); mapped {
 		conn, err = dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, to.Port).String())
-	} else if proxy := d.proxyFor(to, true); proxy != nil {
+	} else if proxy := d.proxyFor(to, to.Port != 80); proxy != nil {
 		if err = d.lookAhead(ctx, to); err == nil {
 			conn, err = d.upstream.tunnel(ctx, proxy, to)
 		}
@@ -121,6 +125,7 @@ func (d *dialer) dial(ctx context.Context, to egress.Destination) (conn net.Conn
 		conn, err = dialer.DialContext(ctx, "tcp", net.JoinHostPort(rooted(to), strconv.Itoa(int(to.Port))))
 	}
 	if no, denied := errors.AsType[*refusal](err); denied {
+		d.refused.note(to, no)
 		return nil, no
 	}
 	if err != nil {

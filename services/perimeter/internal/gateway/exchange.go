@@ -1,28 +1,28 @@
 package gateway
 
 import (
-	"crypto/tls"
-	"errors"
+	"context"
 	"net"
 	"net/http"
 	"net/netip"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/event"
-	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/route"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/meter"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/purse"
 )
 
 const (
 	maxPathRecorded = 512
 	maxMethod       = 32
+	// halfClosedLimit is how long a free request goes on after its client has closed its half.
+	halfClosedLimit = 30 * time.Second
 )
 
 // exchange is one request to an inspected host, from the gates to its charge.
@@ -30,6 +30,10 @@ type exchange struct {
 	g *Gateway
 	w http.ResponseWriter
 	r *http.Request
+	// wanted ends when the client is taken to have left.
+	wanted context.Context
+	// body is nil until the request is sent on.
+	body *sentBody
 
 	request           route.Request
 	secure, websocket bool
@@ -48,7 +52,7 @@ func newExchange(g *Gateway, to egress.Destination, secure bool, w http.Response
 		path = r.URL.EscapedPath()
 	}
 	x := &exchange{
-		g: g, w: w, r: r, secure: secure, effect: effectOn(event.EffectRequest, to),
+		g: g, w: w, r: r, wanted: r.Context(), secure: secure, effect: effectOn(event.EffectRequest, to),
 		request:   route.Request{To: to, Method: route.Method(printable.Clip(r.Method, maxMethod+1)), Path: path},
 		websocket: httpguts.HeaderValuesContainsToken(r.Header["Upgrade"], "websocket"),
 	}
@@ -56,14 +60,30 @@ func newExchange(g *Gateway, to egress.Destination, secure bool, w http.Response
 	return x
 }
 
-func (x *exchange) serve() {
+// serve takes a context that ends with the box.
+func (x *exchange) serve(ctx context.Context) {
 	if !x.g.requests.TryAcquire(1) {
-		x.fail(refuse(ReasonTooMany, "the box has %d requests in flight, which is the limit", maxRequests).with(http.StatusTooManyRequests))
+		no := refuse(ReasonTooMany, "the box has %d requests in flight, which is the limit", maxRequests).with(http.StatusTooManyRequests)
+		if x.r.ProtoMajor > 1 {
+			// An answer could be left unread, and a connection has many streams.
+			x.g.deny(x.wanted, x.effect, x.request.To, no)
+			panic(http.ErrAbortHandler)
+		}
+		x.fail(no)
 		return
 	}
 	defer x.g.requests.Release(1)
 	defer func() { x.model.keep(0) }()
-	t, err := x.admit()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var no *refusal
+	x.ruling, no = x.g.policy.judge(x.request, x.websocket)
+	// In HTTP/1 a client that has only finished sending looks like one that has left.
+	if x.r.ProtoMajor == 1 && !x.ruling.isModel && x.ruling.flat == 0 {
+		x.wanted = ctx
+		defer afterDelay(x.r.Context(), halfClosedLimit, cancel)()
+	}
+	t, err := x.admit(no)
 	if err != nil {
 		x.fail(err)
 		return
@@ -74,16 +94,31 @@ func (x *exchange) serve() {
 	x.forward(t)
 }
 
-// admit takes the request through the gates.
-func (x *exchange) admit() (*ticket, error) {
+// afterDelay calls f some time after ctx has ended, unless stop is called first.
+func afterDelay(ctx context.Context, delay time.Duration, f func()) (stop func()) {
+	waiting, stop := context.WithCancel(context.Background())
+	forget := context.AfterFunc(ctx, func() {
+		select {
+		case <-time.After(delay):
+			f()
+		case <-waiting.Done():
+		}
+	})
+	context.AfterFunc(waiting, func() { forget() })
+	return stop
+}
+
+// admit takes the request through the gates. no is the policy's refusal, if it gave one.
+func (x *exchange) admit(no *refusal) (*ticket, error) {
 	p, to := x.g.policy, x.request.To
-	var no *refusal
-	x.ruling, no = p.judge(x.request, x.websocket)
 	x.effect.Class = x.ruling.class
 	if malformed := x.check(); malformed != nil {
 		return nil, malformed
 	}
 	if no != nil {
+		return nil, no
+	}
+	if no := x.g.dialer.refused.recall(to); no != nil {
 		return nil, no
 	}
 	x.header = withoutHops(x.r.Header)
@@ -99,8 +134,13 @@ func (x *exchange) admit() (*ticket, error) {
 			return nil, err
 		}
 	}
-	x.effect.Secrets = used
-	return x.g.books.admit(x.r.Context(), &x.effect, oneCall, quote)
+	if x.effect.Secrets = used; len(used) > 0 {
+		// Each half of an echo would pass the mask.
+		x.header.Del("Range")
+		x.header.Del("Request-Range")
+		x.header.Del("If-Range")
+	}
+	return x.g.books.admit(x.wanted, &x.effect, oneCall, quote)
 }
 
 // check refuses a request that its server might take for another than the one that was judged.
@@ -112,11 +152,15 @@ func (x *exchange) check() *refusal {
 	if r.Method == http.MethodConnect || len(r.Method) > maxMethod || r.Method != strings.ToUpper(r.Method) {
 		return refuse(ReasonBadRequest, "the method %.40q does not pass the gateway", r.Method).with(http.StatusMethodNotAllowed)
 	}
+	if strings.Contains(r.RequestURI, " ") {
+		return refuse(ReasonBadPath, "the target of a request to %s holds a space", to).fix("have the program write it as %%20")
+	}
 	if !x.g.policy.manifest.HTTP.Names(to) && !x.g.policy.metered.Allows(to) {
 		return nil
 	}
-	for _, name := range []string{"X-Http-Method-Override", "X-Http-Method", "X-Method-Override", "X-Original-Url", "X-Rewrite-Url"} {
-		if _, set := r.Header[name]; set {
+	for name := range r.Header {
+		switch strings.ToLower(strings.ReplaceAll(name, "_", "-")) {
+		case "x-http-method-override", "x-http-method", "x-method-override", "x-original-url", "x-rewrite-url":
 			return refuse(ReasonBadRequest, "the header %s could step around the rules for %s", name, to).fix("have the program send the real method and path")
 		}
 	}
@@ -137,39 +181,6 @@ func namesDestination(header string, to egress.Destination) bool {
 	}
 	name, valid := egress.CleanName(host)
 	return header == "" || valid && name == to.Name
-}
-
-// fail answers a request that got no response, in its provider's shape.
-func (x *exchange) fail(err error) {
-	no, denied := errors.AsType[*refusal](err)
-	switch {
-	case denied:
-		x.effect.Secrets, x.effect.OutputLimit, x.effect.AskedOutputLimit = nil, 0, 0
-		x.g.deny(x.r.Context(), x.effect, x.request.To, no)
-		// The providers' SDKs obey this.
-		x.w.Header().Set("X-Should-Retry", strconv.FormatBool(no.status == http.StatusTooManyRequests))
-	case x.r.Context().Err() != nil:
-		panic(http.ErrAbortHandler)
-	default:
-		no = &refusal{why: x.describe(err), status: http.StatusBadGateway}
-	}
-	x.w.Header().Set("Content-Type", "application/json")
-	x.w.Header().Set("Bailey-Reason", string(no.why.Reason))
-	x.w.WriteHeader(no.status)
-	_, _ = x.w.Write(meter.ErrorBody(x.ruling.format, no.status, no.why.Clipped())) // The client may have left.
-}
-
-// describe masks an error, which may quote what a server sent.
-func (x *exchange) describe(err error) *problem.Problem {
-	why := problem.From(err)
-	if why.Reason == "" {
-		why = problem.Failed(ReasonUpstream, "the request to %s failed: %v", x.request.To, err)
-	}
-	if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); untrusted {
-		why = why.Fix("if that host has a private certificate authority, name its file in BAILEY_EXTRA_CAS and run `bailey down`")
-	}
-	why.Message = x.mask.text(why.Message)
-	return why
 }
 
 // withoutHops copies a header without the fields that are about one connection.

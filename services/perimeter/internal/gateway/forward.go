@@ -3,7 +3,6 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"errors"
 	"io"
 	"net/http"
 	"net/http/httptrace"
@@ -35,17 +34,14 @@ type outcome struct {
 func (x *exchange) forward(t *ticket) {
 	ctx, cancel := context.WithCancel(x.g.life)
 	defer cancel()
-	defer context.AfterFunc(x.r.Context(), func() {
-		if x.model == nil {
-			cancel()
-			return
-		}
+	var patience time.Duration
+	if x.model != nil {
 		// The provider charges for it all the same, so hear it out.
-		limit := time.AfterFunc(abandonedLimit, cancel)
-		context.AfterFunc(ctx, func() { limit.Stop() })
-	})()
+		patience = abandonedLimit
+	}
+	defer afterDelay(x.wanted, patience, cancel)()
 	var connected atomic.Bool
-	request, body := x.outgoing(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
+	request := x.outgoing(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { connected.Store(true) }}))
 
 	var o outcome
 	response, err := x.g.dialer.roundTrip(x.request.To, request)
@@ -55,17 +51,13 @@ func (x *exchange) forward(t *ticket) {
 		answered, err = x.respond(ctx, response, &o)
 		response.Body.Close()
 	}
-	sent := body.stop()
+	sent := x.body.stop()
 	o.result.BytesSent += sent
 	o.reached = o.result.Status != 0 || connected.Load() && (x.model == nil || sent == uint64(len(x.model.body)))
 	if err != nil {
 		o.result.Problem = x.describe(err)
 	}
-	cost := x.cost(t.hold.Reserved(), &o)
-	if _, denied := errors.AsType[*refusal](err); denied {
-		cost = event.Usage{}
-	}
-	t.close(cost, o.result)
+	t.close(x.cost(t.hold.Reserved(), &o), o.result)
 	switch {
 	case err != nil && answered:
 		// The client must not take a part for the whole.
@@ -100,7 +92,7 @@ func (x *exchange) cost(reserved event.Usage, o *outcome) event.Usage {
 	return reserved
 }
 
-func (x *exchange) outgoing(ctx context.Context) (*http.Request, *sentBody) {
+func (x *exchange) outgoing(ctx context.Context) *http.Request {
 	target := &url.URL{Scheme: "http", Host: x.request.To.String(), RawQuery: x.r.URL.RawQuery, ForceQuery: x.r.URL.ForceQuery}
 	if x.secure {
 		target.Scheme = "https"
@@ -109,10 +101,25 @@ func (x *exchange) outgoing(ctx context.Context) (*http.Request, *sentBody) {
 	if target.Opaque = x.request.Path; strings.HasPrefix(target.Opaque, "//") {
 		target.Opaque, target.Path, target.RawPath = "", x.r.URL.Path, x.r.URL.RawPath
 	}
-	body, header := &sentBody{from: x.r.Body}, x.header
-	request := &http.Request{Method: x.r.Method, URL: target, Host: x.r.Host, Header: header, Body: body, ContentLength: x.r.ContentLength}
+	x.body = &sentBody{from: x.r.Body}
+	header := x.header
+	request := &http.Request{Method: x.r.Method, URL: target, Host: x.r.Host, Header: header, Body: x.body, ContentLength: x.r.ContentLength}
 	if x.model != nil {
-		body.from, request.ContentLength = bytes.NewReader(x.model.body), int64(len(x.model.body))
+		// The transport sends it again only if the server says, or it knows, that it was not
+		// processed. A header of this name would have it do so on a guess, unless in lower case.
+		for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+			if values, set := header[name]; set {
+				delete(header, name)
+				header[strings.ToLower(name)] = values
+			}
+		}
+		request.GetBody = func() (io.ReadCloser, error) {
+			x.body.stop()
+			x.body = &sentBody{from: bytes.NewReader(x.model.body)}
+			return x.body, nil
+		}
+		request.Body, _ = request.GetBody() // It never fails.
+		request.ContentLength = int64(len(x.model.body))
 	} else {
 		_ = http.NewResponseController(x.w).EnableFullDuplex() // HTTP/2 is always that.
 	}
@@ -134,7 +141,7 @@ func (x *exchange) outgoing(ctx context.Context) (*http.Request, *sentBody) {
 		header.Set("Connection", "Upgrade")
 		header.Set("Upgrade", "websocket")
 	}
-	return request.WithContext(ctx), body
+	return request.WithContext(ctx)
 }
 
 // reads reports whether the gateway must be able to read the response.
@@ -142,10 +149,10 @@ func (x *exchange) reads() bool { return x.model != nil || len(x.mask) > 0 }
 
 // sentBody counts what a transport takes, which may go on after its response has come.
 type sentBody struct {
-	from    io.Reader
-	mu      sync.Mutex
-	count   uint64
-	stopped bool
+	from           io.Reader
+	mu             sync.Mutex
+	count          uint64
+	ended, stopped bool
 }
 
 func (b *sentBody) Read(p []byte) (int, error) {
@@ -156,10 +163,17 @@ func (b *sentBody) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	b.count += uint64(n)
+	b.ended = err == io.EOF
 	return n, err
 }
 
 func (b *sentBody) Close() error { return nil }
+
+func (b *sentBody) whole(length int64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.ended || int64(b.count) == length
+}
 
 // stop returns the count, which is then final.
 func (b *sentBody) stop() uint64 {

@@ -61,8 +61,8 @@ type Gateway struct {
 	authority *authority
 	ledger    *keyLedger
 
-	handshakes *rate.Limiter
-	requests   *semaphore.Weighted
+	handshakes            *rate.Limiter
+	requests, multiplexed *semaphore.Weighted
 	// bodies bounds the bytes of model requests that are held in memory.
 	bodies    *semaphore.Weighted
 	bodyLimit time.Duration
@@ -80,7 +80,8 @@ func New(config Config) (*Gateway, error) {
 	g := &Gateway{
 		config: config, policy: newPolicy(config.Manifest, config.Secrets), books: newBooks(config), ledger: newKeyLedger(config.Sent),
 		handshakes: rate.NewLimiter(handshakesPerSecond, netstack.MaxConnections),
-		requests:   semaphore.NewWeighted(maxRequests), bodies: semaphore.NewWeighted(maxBodiesHeld), bodyLimit: bodyLimit,
+		requests:   semaphore.NewWeighted(maxRequests), multiplexed: semaphore.NewWeighted(maxHTTP2),
+		bodies: semaphore.NewWeighted(maxBodiesHeld), bodyLimit: bodyLimit,
 	}
 	g.dialer = newDialer(config.Upstream, config.Manifest)
 	if g.policy.wayOut() {
@@ -104,7 +105,7 @@ func (g *Gateway) Trust() []byte {
 // Env gives each secret's variable its placeholder.
 func (g *Gateway) Env() (env []string) {
 	for _, secret := range g.config.Secrets {
-		env = append(env, string(secret.Name)+"="+Placeholder(secret.Name))
+		env = append(env, string(secret.Name)+"="+secret.Name.Placeholder())
 	}
 	return env
 }

@@ -4,6 +4,8 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"sync"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/egress"
@@ -20,6 +22,35 @@ func guard(listed []egress.Entry, own []netip.Addr, to egress.Destination, addr 
 	at := egress.Destination{Addr: addr.WithZone(""), Port: to.Port}
 	return refuse(ReasonPrivateAddress, "%s leads to %s, which is this host's own or not public", to.Host(), addr).
 		fix("add --allow %s, if the run may reach that address", printable.Shell(at.Entry()))
+}
+
+// refusals remembers the guard's for a while. Each is found only after its
+// connection is chained, so a client that retries would otherwise fill the log.
+type refusals struct {
+	mu     sync.Mutex
+	byName map[egress.Destination]*refusal
+	since  time.Time
+}
+
+func (r *refusals) note(to egress.Destination, no *refusal) {
+	const most = 256
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.byName == nil {
+		r.byName, r.since = map[egress.Destination]*refusal{}, time.Now()
+	}
+	if len(r.byName) < most {
+		r.byName[to] = no
+	}
+}
+
+func (r *refusals) recall(to egress.Destination) *refusal {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if time.Since(r.since) > time.Minute {
+		r.byName = nil
+	}
+	return r.byName[to]
 }
 
 // mapping is the address that the manifest gives a name.

@@ -323,3 +323,5 @@ func (r *rig) sawRequests(n int64) {
 }
 
 func hello(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, "hello") }
+
+func placeholder(name manifest.SecretName) string { return name.Placeholder() }

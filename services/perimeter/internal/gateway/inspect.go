@@ -19,8 +19,10 @@ import (
 
 // What one box may ask of the gateway on inspected hosts.
 const (
-	maxHeader           = 64 << 10
-	maxRequests         = 256
+	maxHeader   = 64 << 10
+	maxRequests = 256
+	// maxHTTP2 is how many connections at once are offered HTTP/2.
+	maxHTTP2            = 32
 	maxBodiesHeld       = 2 * meter.MaxRequestSize
 	handshakesPerSecond = 200
 	// headerLimit is the time for a handshake, and for a request's header once that has begun.
@@ -42,7 +44,12 @@ func (g *Gateway) inspect(ctx context.Context, to egress.Destination, raw netsta
 	}
 	listener := newLoneListener(replayed{raw, replay})
 	if secure {
-		if listener.conn, err = g.handshake(ctx, to, listener.conn); err != nil {
+		protocols := []string{"http/1.1"}
+		if g.multiplexed.TryAcquire(1) {
+			defer g.multiplexed.Release(1)
+			protocols = []string{"h2", "http/1.1"}
+		}
+		if listener.conn, err = g.handshake(ctx, to, listener.conn, protocols); err != nil {
 			if no, denied := errors.AsType[*refusal](err); denied {
 				g.deny(ctx, effectOn(event.EffectConnect, to), to, no)
 			}
@@ -55,7 +62,7 @@ func (g *Gateway) inspect(ctx context.Context, to egress.Destination, raw netsta
 				panic(http.ErrAbortHandler)
 			}
 			defer g.work.Done()
-			newExchange(g, to, secure, w, r).serve()
+			newExchange(g, to, secure, w, r).serve(ctx)
 		}),
 		BaseContext:    func(net.Listener) context.Context { return ctx },
 		MaxHeaderBytes: maxHeader, ReadHeaderTimeout: headerLimit, IdleTimeout: idleLimit, DisableGeneralOptionsHandler: true,
@@ -68,12 +75,12 @@ func (g *Gateway) inspect(ctx context.Context, to egress.Destination, raw netsta
 	_ = server.Serve(listener) // It returns when the connection is closed.
 }
 
-func (g *Gateway) handshake(ctx context.Context, to egress.Destination, raw net.Conn) (net.Conn, error) {
+func (g *Gateway) handshake(ctx context.Context, to egress.Destination, raw net.Conn, protocols []string) (net.Conn, error) {
 	if err := g.handshakes.Wait(ctx); err != nil {
 		return nil, err
 	}
 	conn := tls.Server(raw, &tls.Config{
-		NextProtos: []string{"h2", "http/1.1"}, SessionTicketsDisabled: true,
+		NextProtos: protocols, SessionTicketsDisabled: true,
 		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
 			if no := g.policy.checkServerName(to, hello.ServerName); no != nil {
 				return nil, no

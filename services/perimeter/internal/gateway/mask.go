@@ -5,16 +5,12 @@ import (
 	"encoding/base64"
 	"encoding/json"
 	"io"
+	"math/bits"
 	"net/http"
 	"net/url"
 	"slices"
 	"strings"
 )
-
-// letThrough is how much of what might be a secret's start is passed on without
-// waiting for more. Any text can end in a few such bytes, and holding those back
-// would stall a conversation.
-const letThrough = 3
 
 // mask lists what must not reach a box. Each is covered by as many asterisks,
 // so that lengths, ranges and frames stay right.
@@ -81,28 +77,25 @@ func (m mask) header(to, from http.Header, prefix string) {
 	}
 }
 
-// unfinished is the length of the longest end of data that begins a form.
-func (m mask) unfinished(data []byte) (longest int) {
+// writer covers a stream. Close passes on what it held back, and is only for a stream that ended whole.
+func (m mask) writer(to io.Writer) io.WriteCloser {
+	w := &maskWriter{mask: m, to: to}
 	for _, form := range m {
-		for n := min(len(form)-1, len(data)); n > longest; n-- {
-			if data[len(data)-n] == form[0] && bytes.HasSuffix(data, form[:n]) {
-				longest = n
-			}
-		}
+		// Rounded, so that it tells little of the secret.
+		w.reach = max(w.reach, 1<<bits.Len(uint(len(form))))
 	}
-	return longest
+	return w
 }
 
-// writer covers a stream. Close passes on what it held back, and is only for a stream that ended whole.
-func (m mask) writer(to io.Writer) io.WriteCloser { return &maskWriter{mask: m, to: to} }
-
+// maskWriter holds back any printable end of the stream, and not just one that
+// begins a secret. A box sees where writes are cut, and could otherwise have a
+// server echo its guesses and learn the secret a byte at a time.
 type maskWriter struct {
-	mask mask
-	to   io.Writer
-	// open is the end of the stream that may begin a form, and shown is the
-	// same bytes as far as they are covered. The first passed of them have gone out.
-	open, shown []byte
-	passed      int
+	mask  mask
+	to    io.Writer
+	reach int
+	// held has not gone out, and shown is the same bytes as far as they are covered.
+	held, shown []byte
 	scratch     []byte
 }
 
@@ -110,29 +103,30 @@ func (w *maskWriter) Write(p []byte) (int, error) {
 	if len(w.mask) == 0 {
 		return w.to.Write(p)
 	}
-	data := append(append(w.scratch[:0], w.open...), p...)
+	data := append(append(w.scratch[:0], w.held...), p...)
 	w.scratch = data
-	start := len(data) - w.mask.unfinished(data)
-	w.open = append(w.open[:0], data[start:]...)
+	end := len(data)
+	for end > max(len(data)-w.reach, 0) && data[end-1] >= ' ' && data[end-1] <= '~' {
+		end--
+	}
+	w.held = append(w.held[:0], data[end:]...)
 	w.mask.cover(data)
 	for i, b := range w.shown {
 		if b == '*' {
 			data[i] = b
 		}
 	}
-	w.shown = append(w.shown[:0], data[start:]...)
-	from, end := w.passed, max(w.passed, min(start+letThrough, len(data)))
-	w.passed = end - start
-	if from == end {
+	if w.shown = append(w.shown[:0], data[end:]...); end == 0 {
 		return len(p), nil
 	}
-	_, err := w.to.Write(data[from:end])
+	_, err := w.to.Write(data[:end])
 	return len(p), err
 }
 
 func (w *maskWriter) Close() (err error) {
-	if rest := w.shown[w.passed:]; len(rest) > 0 {
-		_, err = w.to.Write(rest)
+	if len(w.shown) > 0 {
+		_, err = w.to.Write(w.shown)
 	}
+	w.held, w.shown = w.held[:0], w.shown[:0]
 	return err
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"strings"
 	"sync"
@@ -49,7 +50,7 @@ func TestRulesHoldAHostToTheirRequests(t *testing.T) {
 		"bad_path":                   {{"GET /pub/../private"}, {"GET /pub/%2e%2e/private"}, {"GET /pub/..%2fprivate"}, {"OPTIONS *"}},
 		"irreversible_consequential": {{"POST /mail/all"}, {"POST /mail/ALL/"}},
 		"wrong_name":                 {{"GET /pub/a", "Host: c.test"}, {"GET /pub/a", "Host: a.test:1"}, {"GET https://c.test/pub/a"}},
-		"bad_http_request":           {{"GET /pub/a", "X-HTTP-Method-Override: DELETE"}, {"CONNECT a.test:PORT"}, {"get /pub/a"}},
+		"bad_http_request":           {{"GET /pub/a", "X-HTTP-Method-Override: DELETE"}, {"GET /pub/a", "X_Http_Method: DELETE"}, {"CONNECT a.test:PORT"}, {"get /pub/a"}},
 	} {
 		for _, request := range requests {
 			if got := ask(request[0], request[1:]...); !strings.Contains(got, "Bailey-Reason: "+reason) {
@@ -95,6 +96,13 @@ func TestBothVersionsOfHTTPStreamBothWays(t *testing.T) {
 	}
 }
 
+func frame(text string) string {
+	if len(text) < 126 {
+		return string([]byte{0x81, byte(len(text))}) + text
+	}
+	return string([]byte{0x81, 126, byte(len(text) >> 8), byte(len(text))}) + text
+}
+
 // socket answers an upgrade, says what it was asked, and then echoes.
 func socket(w http.ResponseWriter, r *http.Request) {
 	if r.Header.Get("Upgrade") == "" {
@@ -107,7 +115,7 @@ func socket(w http.ResponseWriter, r *http.Request) {
 	}
 	defer conn.Close()
 	fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: %s\r\n\r\n", r.Header.Get("Upgrade"))
-	fmt.Fprintf(conn, "%s|%s\n", r.Header.Get("Authorization"), r.Header.Get("Sec-Websocket-Extensions"))
+	fmt.Fprint(conn, frame(r.Header.Get("Authorization")+"|"+r.Header.Get("Sec-Websocket-Extensions")))
 	_, _ = io.Copy(conn, buffered)
 }
 
@@ -116,21 +124,21 @@ func TestAWebSocketPassesAndNoOtherUpgradeDoes(t *testing.T) {
 	r.bind("KEY", realKey, "a.test:PORT")
 	r.open(twoHosts)
 	response, err := r.client(false).Do(r.request("GET", "https://a.test:PORT/", "",
-		"Connection", "Upgrade", "Upgrade", "websocket", "Authorization", Placeholder("KEY"), "Sec-WebSocket-Extensions", "permessage-deflate"))
+		"Connection", "Upgrade", "Upgrade", "websocket", "Authorization", placeholder("KEY"), "Sec-WebSocket-Extensions", "permessage-deflate"))
 	must(t, err)
 	conn, switched := response.Body.(io.ReadWriteCloser)
 	if !switched {
 		t.Fatal(response.Status)
 	}
-	// It ends as the key begins, and must come back all the same.
-	fmt.Fprint(conn, "yes")
-	want := strings.Repeat("*", len(realKey)) + "|\nyes"
+	sent := frame(strings.Repeat("yes", 100))
+	fmt.Fprint(conn, sent)
+	want := frame(strings.Repeat("*", len(realKey))+"|") + sent
 	got := make([]byte, len(want))
 	if _, err := io.ReadFull(conn, got); string(got) != want {
 		t.Errorf("got %q, %v", got, err)
 	}
 	response.Body.Close()
-	if got := r.charge(1).Result; got != (event.Result{Status: 101, BytesSent: 3, BytesReceived: uint64(len(want))}) {
+	if got := r.charge(1).Result; got != (event.Result{Status: 101, BytesSent: uint64(len(sent)), BytesReceived: uint64(len(want))}) {
 		t.Errorf("recorded %+v", got)
 	}
 	r.wants(r.do("GET", "https://a.test:PORT/", "", "Connection", "Upgrade", "Upgrade", "h2c"), 200, "no upgrade")
@@ -140,7 +148,7 @@ func TestAServerThatCannotProveItsNameGetsNothing(t *testing.T) {
 	r := newRig(t, false, hello)
 	r.bind("KEY", realKey, "a.test:PORT")
 	r.config.Upstream.roots = nil
-	r.wants(r.open(twoHosts).do("GET", "https://a.test:PORT/", "", "X-Key", Placeholder("KEY")), 502, "BAILEY_EXTRA_CAS")
+	r.wants(r.open(twoHosts).do("GET", "https://a.test:PORT/", "", "X-Key", placeholder("KEY")), 502, "BAILEY_EXTRA_CAS")
 	r.sawRequests(0)
 }
 
@@ -155,8 +163,45 @@ func TestAnOversizedHeaderOrAFloodCostsOnlyThoseRequests(t *testing.T) {
 		eventually(t, "the request is at the mock", func() bool { return r.reached.Load() > int64(i) })
 	}
 	r.wants(r.do("GET", "https://b.test:PORT/", ""), 429, "too_many_at_once")
+	if got := send(r.client(true), r.request("GET", "https://b.test:PORT/", "")); got.err == nil {
+		t.Errorf("a stream over the limit was kept for an answer: %+v", got)
+	}
 	close(release)
 	all.Wait()
 	r.charge(maxRequests)
 	r.wants(r.do("GET", "https://b.test:PORT/", ""), 200, "")
+}
+
+func TestAClientThatHasFinishedSendingGetsItsAnswer(t *testing.T) {
+	r := newRig(t, true, hello).open(ruled)
+	conn := r.connect("b.test")
+	fmt.Fprint(conn, "GET / HTTP/1.0\r\n\r\n")
+	must(t, conn.(*net.TCPConn).CloseWrite())
+	if got := r.raw(conn, ""); !strings.HasSuffix(got, "hello") {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestAConnectionIsKeptOnlyIfItsRequestWasReadWhole(t *testing.T) {
+	r := newRig(t, true, func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path != "/early" {
+			_, _ = io.Copy(io.Discard, r.Body)
+		}
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		w.Header().Set("Content-Length", "0")
+		_ = http.NewResponseController(w).Flush()
+	}).open(ruled)
+	for _, c := range []struct {
+		host, path, body string
+		kept             bool
+	}{{"b.test", "/", "abcd", true}, {"b.test", "/early", "ab", false}, {"a.test", "/refused", "ab", false}} {
+		conn := r.connect(c.host)
+		fmt.Fprintf(conn, "PUT %s HTTP/1.1\r\nHost: %s\r\nContent-Length: 4\r\n\r\n%s", c.path, c.host, c.body)
+		response, err := http.ReadResponse(bufio.NewReader(conn), nil)
+		must(t, err)
+		if response.Body.Close(); response.Close == c.kept {
+			t.Errorf("%s: %s, %v", c.path, response.Status, response.Header)
+		}
+		conn.Close()
+	}
 }

@@ -5,11 +5,9 @@ import (
 	"compress/zlib"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"net/http"
 	"strings"
-	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -47,7 +45,7 @@ func (x *exchange) respond(ctx context.Context, response *http.Response, o *outc
 	for name := range response.Trailer {
 		x.w.Header().Add("Trailer", x.mask.name(name))
 	}
-	x.w.WriteHeader(response.StatusCode)
+	x.writeHeader(response.StatusCode)
 	client := &flusher{to: x.w, control: http.NewResponseController(x.w), stubborn: x.model != nil}
 	if response.ContentLength < 0 {
 		_, _ = client.Write(nil) // A stream's header must not wait for its first event. Failure shows at the next write.
@@ -109,39 +107,4 @@ func (f *flusher) Write(p []byte) (int, error) {
 		return len(p), nil
 	}
 	return len(p), f.failure
-}
-
-// upgrade carries a WebSocket until either side ends it.
-func (x *exchange) upgrade(ctx context.Context, response *http.Response, o *outcome) (answered bool, err error) {
-	server, switched := response.Body.(io.ReadWriteCloser)
-	if !switched || !x.websocket || !strings.EqualFold(response.Header.Get("Upgrade"), "websocket") ||
-		x.reads() && response.Header.Get("Sec-Websocket-Extensions") != "" {
-		return false, errors.New("the server switched to a protocol that was not asked for")
-	}
-	conn, buffered, err := http.NewResponseController(x.w).Hijack()
-	if err != nil {
-		return false, err
-	}
-	hangUp := func() {
-		conn.Close()
-		server.Close()
-	}
-	defer context.AfterFunc(ctx, hangUp)()
-	header := http.Header{}
-	x.mask.header(header, response.Header, "")
-	var head strings.Builder
-	_ = header.Write(&head) // A Builder never fails.
-	_, err = fmt.Fprintf(conn, "HTTP/1.1 101 Switching Protocols\r\n%s\r\n", &head)
-
-	var sending sync.WaitGroup
-	sending.Go(func() {
-		defer hangUp()
-		o.result.BytesSent, _ = pour(server, buffered) // However it ends, the other direction does too.
-	})
-	masked := x.mask.writer(conn)
-	o.result.BytesReceived, _ = pour(masked, server) // Likewise.
-	_ = masked.Close()
-	hangUp()
-	sending.Wait()
-	return true, err
 }

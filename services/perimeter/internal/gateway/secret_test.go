@@ -5,12 +5,15 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -25,7 +28,7 @@ func TestASecretGoesOnlyToItsHosts(t *testing.T) {
 	r.bind("KEY", realKey, "a.test:PORT")
 	r.bind("KEY_2", "another-made-up-key", "b.test:PORT")
 	r.open(twoHosts)
-	one, two := Placeholder("KEY"), Placeholder("KEY_2")
+	one, two := placeholder("KEY"), placeholder("KEY_2")
 	for host, want := range map[string][]string{
 		"a.test": {"Bearer " + realKey, two, "git", realKey, one},
 		"b.test": {"Bearer " + one, "another-made-up-key", "git", one, one},
@@ -48,8 +51,8 @@ func TestASecretLeavesTheMachineOnlyInsideTLS(t *testing.T) {
 	r := newRig(t, true, func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Header.Get("X-Key") == realKey) })
 	r.bind("KEY", realKey, "*.test:PORT")
 	r.open("grant: {network: Allowlist}\negress: ['*.test:PORT']\nhosts: ['a.test:127.0.0.1']")
-	r.wants(r.do("GET", "http://a.test:PORT/", "", "X-Key", Placeholder("KEY")), 200, "true")
-	r.wants(r.do("GET", "http://far.test:PORT/", "", "X-Key", Placeholder("KEY")), 403, "secret_in_cleartext")
+	r.wants(r.do("GET", "http://a.test:PORT/", "", "X-Key", placeholder("KEY")), 200, "true")
+	r.wants(r.do("GET", "http://far.test:PORT/", "", "X-Key", placeholder("KEY")), 403, "secret_in_cleartext")
 	far := policy{manifest: manifest.Manifest{Edge: manifest.Edge{Hosts: r.config.Manifest.Hosts}}}
 	far.manifest.Hosts[0].Addr = far.manifest.Hosts[0].Addr.Prev().Prev()
 	if far.local(egress.Destination{Name: "a.test", Port: 80}) {
@@ -81,7 +84,7 @@ func TestAnEchoIsMasked(t *testing.T) {
 	r.open(twoHosts)
 	ask := func(query string) answer {
 		request := r.request("GET", "https://a.test:PORT/?"+query, "", "Accept-Encoding", "gzip, br")
-		request.SetBasicAuth("git", Placeholder("KEY"))
+		request.SetBasicAuth("git", placeholder("KEY"))
 		return send(r.client(false), request)
 	}
 	encoded := base64.StdEncoding.EncodeToString([]byte("git:" + realKey))
@@ -99,7 +102,7 @@ func TestAnEchoIsMasked(t *testing.T) {
 func TestMaskingIsTheSameHoweverAStreamIsCut(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	m := mask{[]byte("abcabcxy"), []byte("cxyzzzzzzzz"), []byte("zzabcabcxyzz")}
-	pieces := []string{"abcabcxy", "abc", "a", "zzzzzzzz", "zz", " ", "*", "cxy"}
+	pieces := []string{"abcabcxy", "abc", "a", "zzzzzzzz", "zz", " ", "\n", "*", "cxy"}
 	for range 3000 {
 		var text []byte
 		for range random.IntN(12) {
@@ -114,22 +117,47 @@ func TestMaskingIsTheSameHoweverAStreamIsCut(t *testing.T) {
 			rest = rest[n:]
 		}
 		must(t, w.Close())
-		// may says which bytes lie in a form, and needs those that lie past the start of one.
-		may, needs := make([]bool, len(text)), make([]bool, len(text))
+		want := bytes.Clone(text)
 		for _, form := range m {
 			for at := range text {
 				for i := 0; i < len(form) && bytes.HasPrefix(text[at:], form); i++ {
-					may[at+i], needs[at+i] = true, needs[at+i] || i >= letThrough
+					want[at+i] = '*'
 				}
 			}
 		}
-		if got.Len() != len(text) {
+		if !bytes.Equal(got.Bytes(), want) {
 			t.Fatalf("%q became %q", text, &got)
 		}
-		for i, b := range got.Bytes() {
-			if needs[i] && b != '*' || !may[i] && b != text[i] {
-				t.Fatalf("%q became %q", text, &got)
-			}
+	}
+}
+
+type cuts []int
+
+func (c *cuts) Write(p []byte) (int, error) {
+	*c = append(*c, len(p))
+	return len(p), nil
+}
+
+func TestAGuessAtASecretLearnsNothingFromWhereItIsCut(t *testing.T) {
+	cut := func(guess string) (c cuts) {
+		w := spellings(realKey).writer(&c)
+		_, err := w.Write([]byte("line\n" + strings.Repeat("-", 500) + guess))
+		must(t, errors.Join(err, w.Close()))
+		return c
+	}
+	for n := range len(realKey) {
+		if right, wrong := cut(realKey[:n]), cut(strings.Repeat("#", n)); !slices.Equal(right, wrong) {
+			t.Errorf("%d right bytes are cut as %v, and wrong ones as %v", n, right, wrong)
 		}
 	}
+}
+
+func TestAnEchoCannotBeFetchedInHalves(t *testing.T) {
+	r := newRig(t, false, func(w http.ResponseWriter, r *http.Request) {
+		http.ServeContent(w, r, "", time.Time{}, strings.NewReader(r.Header.Get("X-Key")))
+	})
+	r.bind("KEY", realKey, "a.test:PORT")
+	r.open(twoHosts)
+	r.wants(r.do("GET", "https://a.test:PORT/", "", "X-Key", placeholder("KEY"), "Range", "bytes=0-9"), 200, strings.Repeat("*", len(realKey)))
+	r.wants(r.do("GET", "https://a.test:PORT/", "", "X-Key", "no secret", "Range", "bytes=3-"), 206, "secret")
 }

@@ -10,12 +10,6 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 )
 
-// Placeholder is what a box holds in place of a secret. It is the same in
-// every run, so that a file which a program wrote it to still works in the next box.
-func Placeholder(name manifest.SecretName) string {
-	return "bailey-placeholder-" + string(name) + "-key"
-}
-
 // swap puts the bound secrets in place of their placeholders. It returns those
 // that it used, and a mask for all of them: a server may echo an earlier request.
 func swap(header http.Header, bound []secrets.Secret) (used []manifest.SecretName, m mask) {
@@ -24,7 +18,7 @@ func swap(header http.Header, bound []secrets.Secret) (used []manifest.SecretNam
 	}
 	fill := func(text string) string {
 		for _, secret := range bound {
-			if placeholder := Placeholder(secret.Name); strings.Contains(text, placeholder) {
+			if placeholder := secret.Name.Placeholder(); strings.Contains(text, placeholder) {
 				text = strings.ReplaceAll(text, placeholder, secret.Value.Reveal())
 				used = append(used, secret.Name)
 			}

@@ -107,6 +107,9 @@ func Open(f Format, header http.Header, body []byte, t Table) (*Call, error) {
 	}
 	if c.byReference {
 		c.input = c.window()
+	} else if c.model.ContextTokens > 0 && !c.compacts {
+		// A provider refuses a longer prompt.
+		c.input = min(c.input, c.window())
 	}
 	c.checkPrices()
 	return c, nil

@@ -10,6 +10,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/secrets"
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/route"
@@ -33,12 +34,7 @@ const (
 )
 
 // Providers lists the hosts that are always metered.
-func Providers() []egress.Entry {
-	return []egress.Entry{
-		egress.MustParse("api.anthropic.com:*"), egress.MustParse("*.api.anthropic.com:*"),
-		egress.MustParse("api.openai.com:*"), egress.MustParse("*.api.openai.com:*"),
-	}
-}
+func Providers() []egress.Entry { return secrets.ProviderHosts() }
 
 // FormatOf tells a model call by the end of its path, read as the least
 // careful server would read it. Anthropic's needs "v1" before "messages",

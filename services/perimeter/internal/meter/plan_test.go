@@ -25,6 +25,7 @@ func TestReserveIsTheWorstCase(t *testing.T) {
 		{AnthropicMessages, `"m","max_tokens":0,"system":[{"cache_control":{"ttl":"1h"}}]`, func(in float64) float64 { return in * 8 }},
 		{AnthropicMessages, `"tiered","max_tokens":100`, func(in float64) float64 { return (in*4 + 100*20) * 11 / 10 }},
 		{AnthropicMessages, `"tiered","max_tokens":100,"speed":"fast","inference_geo":"global"`, func(in float64) float64 { return in*8 + 100*40 }},
+		{AnthropicMessages, `"m","max_tokens":100,"system":"` + strings.Repeat("a", 500_000) + `"`, func(float64) float64 { return 400_000*8 + 100*30 }},
 		{AnthropicMessages, `"m","max_tokens":100,"thread":{}`, func(float64) float64 { return 400_000*8 + 100*30 }},
 		{AnthropicMessages, `"m","max_tokens":100,"context_management":{"edits":[{"type":"compact_1"}]}`, func(in float64) float64 { return in*4 + 100*20 }},
 		{AnthropicMessages, `"m","max_tokens":100,"compaction":{}`, func(in float64) float64 { return (2*in+100+128_000)*8 + 128_100*30 }},
