@@ -74,8 +74,8 @@ const (
 
 // Bundle is certificates, and the files that are to hold them in place of what the root has there.
 type Bundle struct {
-	Paths []string
-	Text  wire.Raw
+	Paths   []string
+	Content Handle
 }
 
 // Handle names an open file that came with the plan, from 1. Zero is none.

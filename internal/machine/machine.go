@@ -65,7 +65,7 @@ type Build struct {
 	Image, WritableRoot          bool
 	Workspace, WritableWorkspace bool
 	Etc                          []File
-	Bundles                      []boot.Bundle
+	Bundles                      []Bundle
 	Network                      bool
 	Files                        Files
 	MaxBytes                     int64
@@ -78,6 +78,12 @@ type Build struct {
 
 // File is some text, and where it goes.
 type File struct{ Path, Text string }
+
+// Bundle is certificates, and the files that are to hold them.
+type Bundle struct {
+	Paths []string
+	Text  []byte
+}
 
 // Save stores the files, with the program frozen.
 type Save struct {

@@ -57,9 +57,9 @@ func Enter(root boot.Root, files boot.Files, furnish func() error) error {
 			return fmt.Errorf("providing %s: %w", node.Path, err)
 		}
 	}
-	for _, node := range bundleNodes(root) {
-		if err := b.replace(node); err != nil {
-			return fmt.Errorf("providing %s: %w", node.Path, err)
+	for _, bundle := range root.Bundles {
+		if err := b.addBundle(bundle); err != nil {
+			return err
 		}
 	}
 	if err := pivot(); err != nil {

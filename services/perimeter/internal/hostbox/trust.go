@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bailey-runtime/bailey/internal/boot"
-	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
@@ -33,9 +31,15 @@ var trustVariables = []string{
 	"AWS_CA_BUNDLE", "DENO_CERT", "NIX_SSL_CERT_FILE", "GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", "HTTPLIB2_CA_CERTS", "CONDA_SSL_VERIFY",
 }
 
+// Bundle is certificates, and the files that are to hold them.
+type Bundle struct {
+	Paths []string
+	Text  []byte
+}
+
 // Bundles plans the files that make a box trust spec.Trust beside what its
 // root trusts. That root is the directory dir on the host, or nothing if dir is empty.
-func Bundles(spec box.Spec, dir string) ([]boot.Bundle, error) {
+func Bundles(spec box.Spec, dir string) ([]Bundle, error) {
 	if len(spec.Trust) == 0 {
 		return nil, nil
 	}
@@ -62,9 +66,9 @@ func Bundles(spec box.Spec, dir string) ([]boot.Bundle, error) {
 			paths = append(paths, path)
 		}
 	}
-	bundles := []boot.Bundle{{Paths: paths, Text: wire.Raw(append(text, spec.Trust...))}}
+	bundles := []Bundle{{Paths: paths, Text: append(text, spec.Trust...)}}
 	if spec.Root != nil && spec.Grant.Filesystem == grant.FilesystemFull {
-		bundles = append(bundles, boot.Bundle{Paths: []string{localAnchor}, Text: wire.Raw(spec.Trust)})
+		bundles = append(bundles, Bundle{Paths: []string{localAnchor}, Text: spec.Trust})
 	}
 	return bundles, nil
 }

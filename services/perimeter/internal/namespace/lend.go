@@ -1,7 +1,6 @@
 package namespace
 
 import (
-	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -12,7 +11,6 @@ import (
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
 // planRoot puts the box's filesystem into the plan.
@@ -39,9 +37,6 @@ func (b *build) planRoot(view hostView, mounts []boot.Node) error {
 		nodes = append(nodes, node)
 	}
 	b.walls.Root.Nodes = nodes
-	if b.walls.Root.Bundles, err = hostbox.Bundles(b.Spec, cmp.Or(hostbox.ImageDir(b.Spec), "/")); err != nil {
-		return err
-	}
 	return b.lendDisk()
 }
 

@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
@@ -12,6 +13,26 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
+
+// planTrust passes each bundle as a file, since so much text would slow the plan down.
+func (b *build) planTrust() error {
+	bundles, err := hostbox.Bundles(b.Spec, cmp.Or(hostbox.ImageDir(b.Spec), "/"))
+	if err != nil {
+		return err
+	}
+	for _, bundle := range bundles {
+		fd, err := unix.MemfdCreate("bundle", unix.MFD_CLOEXEC)
+		if err != nil {
+			return os.NewSyscallError("memfd_create", err)
+		}
+		content := os.NewFile(uintptr(fd), "bundle")
+		b.walls.Root.Bundles = append(b.walls.Root.Bundles, boot.Bundle{Paths: bundle.Paths, Content: b.Files.Add(content)})
+		if _, err := content.Write(bundle.Text); err != nil {
+			return err
+		}
+	}
+	return nil
+}
 
 // planNetwork gives the gateway the far end of the box's device in place of the
 // channel's stream, which saves carrying each packet through the guest. A

@@ -61,6 +61,7 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 			func() error { return b.startGuest(r.config.Guest) },
 			func() error { return site.Furnish(ctx, spec) },
 			func() error { return b.planRoot(view, mounts) },
+			b.planTrust,
 			b.planProgram,
 			func() error { return b.planNetwork(&ports) },
 		} {

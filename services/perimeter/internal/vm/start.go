@@ -231,8 +231,12 @@ func buildOrder(spec box.Spec) (order *machine.Build, err error) {
 		Files: machine.Files(spec.Files), MaxBytes: int64(spec.Resources.Disk), ShmBytes: uint64(spec.Resources.Memory),
 		Jail: boot.Jail{ID: user.ID, Direct: true, Alone: level.Exec == grant.ExecNone}, Network: hostbox.Networked(spec),
 	}
-	if order.Bundles, err = hostbox.Bundles(spec, hostbox.ImageDir(spec)); err != nil {
+	bundles, err := hostbox.Bundles(spec, hostbox.ImageDir(spec))
+	if err != nil {
 		return nil, err
+	}
+	for _, bundle := range bundles {
+		order.Bundles = append(order.Bundles, machine.Bundle(bundle))
 	}
 	_, _ = rand.Read(order.Seed) // It never fails.
 	if level.Exec == grant.ExecFull {
