@@ -86,6 +86,15 @@ func by[T any](r *rig, expected map[kernel]T) T {
 	return want
 }
 
+// variants are cases that differ only within the guest's own code, which the
+// other rungs run too. A machine takes seconds to boot, and gets the first.
+func variants[T any](r *rig, cases ...T) []T {
+	if r.kernel == machineKernel {
+		return cases[:1]
+	}
+	return cases
+}
+
 // patience is how long a test waits for what must happen. Only a failure takes that long.
 var patience = configIn("").BootTimeout
 

@@ -16,12 +16,12 @@ import (
 
 func TestStatuses(t *testing.T) {
 	everyRung(t, func(_ *testing.T, r *rig) {
-		r.run(r.shell("exit 255")).ends(box.Exited, 255)
-		r.run(r.shell("exit 127")).ends(box.Exited, 127)
+		for _, status := range variants(r, 127, 255) {
+			r.run(r.shell("exit $1", strconv.Itoa(status))).ends(box.Exited, status)
+		}
 		r.run(r.shell("kill -TERM 0")).ends(box.Exited, 143)
-		r.run(r.shell("kill -KILL $$")).ends(box.Exited, 137)
 		// A signal that was inherited as ignored or blocked would not end the shell.
-		for _, signal := range []int{1, 2, 10, 13, 14, 64} {
+		for _, signal := range variants(r, 13, 1, 2, 9, 10, 14, 64) {
 			r.run(r.shell(`kill -$1 $$`, strconv.Itoa(signal))).ends(box.Exited, 128+signal)
 		}
 		if r.kernel != gvisorKernel { // Its /proc has no signal masks.
@@ -38,10 +38,10 @@ func TestProgramsThatCannotStart(t *testing.T) {
 			spec.Files.Workspace = files
 			return r.run(spec)
 		}
-		for _, name := range []string{"no-such-program", "./missing", "./orphan"} {
+		for _, name := range variants(r, "./orphan", "no-such-program", "./missing") {
 			run(name).ends(box.NotStarted, 127).fails(box.NotStarted, box.ReasonProgramNotFound)
 		}
-		for _, name := range []string{"./junk", "/etc/passwd", "/usr"} {
+		for _, name := range variants(r, "./junk", "/etc/passwd", "/usr") {
 			run(name).ends(box.NotStarted, 126).fails(box.NotStarted, box.ReasonProgramNotExecutable)
 		}
 		r.refuses(r.command(), box.ReasonBadCommand, "no program")

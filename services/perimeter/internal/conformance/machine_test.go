@@ -48,6 +48,9 @@ func chosen(t testing.TB) (names []manifest.Rung) {
 	if _, err := fmt.Sscanf(os.Getenv(shardVariable), "%d/%d", &shard, &shards); err == nil && crc32.ChecksumIEEE([]byte(t.Name()))%shards != shard-1 {
 		return nil
 	}
+	if !claim(t) {
+		return nil
+	}
 	listed := os.Getenv(rungsVariable)
 	for _, name := range manifest.Rungs() {
 		traits, known := rungs[name]
@@ -163,11 +166,11 @@ func TestEmulatedMachines(t *testing.T) {
 	}
 	t.Parallel()
 	const shards = 2
-	outputs := make([]string, shards)
+	outputs, claims := make([]string, shards), t.TempDir()
 	var runs sync.WaitGroup
 	for i := range shards {
 		cmd := again(t, "-test.v", "-test.timeout=20m")
-		cmd.Env = append(cmd.Env, rungsVariable+"="+string(manifest.RungQEMUEmulated), fmt.Sprintf("%s=%d/%d", shardVariable, i+1, shards))
+		cmd.Env = append(cmd.Env, rungsVariable+"="+string(manifest.RungQEMUEmulated), fmt.Sprintf("%s=%s/%d", claimsVariable, claims, i))
 		runs.Go(func() {
 			output, err := cmd.CombinedOutput()
 			if outputs[i] = string(output); err != nil {

@@ -107,3 +107,21 @@ func TestUnprivileged(t *testing.T) {
 	cmd.SysProcAttr.Credential = &syscall.Credential{Uid: unprivilegedID, Gid: unprivilegedID}
 	passes(t, cmd, "TestFilesystemLevels")
 }
+
+// claimsVariable is DIR/NAME. Copies of the suite, each with its own NAME, share the tests out through DIR.
+const claimsVariable = "BAILEY_TEST_CLAIMS"
+
+// claim reports whether this copy is the first to come to a test.
+func claim(t testing.TB) bool {
+	dir, mine := filepath.Split(os.Getenv(claimsVariable))
+	if dir == "" {
+		return true
+	}
+	link := filepath.Join(dir, strings.ReplaceAll(t.Name(), "/", "."))
+	_ = os.Symlink(mine, link) // It fails if it is taken.
+	owner, err := os.Readlink(link)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return owner == mine
+}

@@ -83,12 +83,11 @@ func TestTheHostIsOutOfSight(t *testing.T) {
 			hostKernel:   "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero no no",
 			gvisorKernel: "fd full fuse net null ptmx pts random shm stderr stdin stdout tty urandom zero yes yes",
 		}))
-		r.run(r.shell(`awk '$6 !~ /^ro/ { print $5 }' /proc/self/mountinfo | sort`)).prints(by(r, map[kernel]string{
+		r.run(r.shell(can + `can 'echo x >/dev/null'; can 'head -c1 /dev/urandom'; can 'true <>/dev/ptmx'; can 'echo x >/proc/sys/kernel/hostname'
+			awk '$6 !~ /^ro/ { print $5 }' /proc/self/mountinfo | sort`)).prints("yes yes yes no " + by(r, map[kernel]string{
 			hostKernel:   "/bailey/home /dev/pts /dev/shm /proc /tmp /workspace",
 			gvisorKernel: "/bailey /bailey/home /dev /dev/pts /dev/shm /proc /sys /tmp /workspace",
 		}))
-		r.run(r.shell(can + `can 'echo x >/dev/null'; can 'head -c1 /dev/urandom'; can 'true <>/dev/ptmx'; can 'echo x >/proc/sys/kernel/hostname'`)).
-			prints("yes yes yes no")
 	})
 }
 
@@ -160,16 +159,18 @@ func TestAProgramCannotMakeAUserNamespace(t *testing.T) {
 
 func TestNetwork(t *testing.T) {
 	everyWalledRung(t, func(_ *testing.T, r *rig) {
-		r.run(r.command(subject(), "loopback")).prints("dial=ok")
-		for network, address := range map[string]string{"tcp": "127.0.0.1:0", "unix": "@" + r.config.Dir} {
-			listener, err := net.Listen(network, address)
+		var hosts []string
+		for _, on := range [][2]string{{"tcp", "127.0.0.1:0"}, {"unix", "@" + r.config.Dir}} {
+			listener, err := net.Listen(on[0], on[1])
 			r.must(err)
-			r.run(r.command(subject(), "dial", network, listener.Addr().String())).prints("dial=ECONNREFUSED")
-			listener.Close()
+			defer listener.Close()
+			hosts = append(hosts, listener.Addr().String())
 		}
 		// A gateway that is there gives nothing without the grant.
 		unused := func(context.Context, io.ReadWriter) { r.Error("the gateway was used") }
-		r.start(r.shell(`wc -l </proc/net/route; cat /etc/resolv.conf; "$subject" devices`), box.Ports{Network: unused}).prints("1 lo=false")
+		r.start(r.shell(`"$subject" loopback; "$subject" dial tcp "$1"; "$subject" dial unix "$2"
+			wc -l </proc/net/route; cat /etc/resolv.conf; "$subject" devices`, hosts...), box.Ports{Network: unused}).
+			prints("dial=ok dial=ECONNREFUSED dial=ECONNREFUSED 1 lo=false")
 
 		spec := r.command("true")
 		spec.Grant.Network = grant.NetworkFull
@@ -214,7 +215,7 @@ func TestExecNoneRunsTheEntryProgramAlone(t *testing.T) {
 			return r.run(spec)
 		}
 		alone(subject(), "alone").prints("threads=ok spawn=EPERM execve=EPERM execveat=EPERM")
-		for _, script := range []string{"direct", "indirect", "split"} {
+		for _, script := range variants(r, "split", "direct", "indirect") {
 			alone("./"+script, "arg").prints(script + " arg")
 		}
 		alone("./replace").ends(box.Exited, 126).said("")
