@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
@@ -125,7 +126,10 @@ func (g *Group) Add(pid int) (err error) {
 		if dir == g.unified {
 			dir = g.program()
 		}
-		err = errors.Join(err, write(dir, "cgroup.procs", strconv.Itoa(pid)))
+		// One that has ended needs no limit, and its own last words explain more.
+		if failed := write(dir, "cgroup.procs", strconv.Itoa(pid)); !errors.Is(failed, syscall.ESRCH) {
+			err = errors.Join(err, failed)
+		}
 	}
 	return err
 }
