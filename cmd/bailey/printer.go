@@ -14,6 +14,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -29,6 +30,9 @@ type failure struct {
 	problem.Problem
 	// RunID is set if the failure has a run, and so a record.
 	RunID event.RunID `json:"run_id,omitzero"`
+	// Findings are what is wrong in a Lex program, and Fix the change to the grant that they ask for together.
+	Findings []lexicon.Finding    `json:"findings,omitempty"`
+	Fix      *lexicon.GrantChange `json:"fix,omitempty"`
 }
 
 // printer says a command's result, as text or as one envelope.
@@ -102,11 +106,16 @@ func result[D any](p *printer, data D, text func(w io.Writer)) error {
 // fail reports err, and returns the exit status for it.
 func (p *printer) fail(err error) int {
 	why := problem.From(err)
+	failed := &failure{Problem: *why, RunID: p.runID}
+	if found, ok := errors.AsType[*lexicon.Error](err); ok {
+		failed.Findings, failed.Fix = found.Findings, lexicon.Report{Findings: found.Findings}.Change()
+	}
 	if !p.json {
+		fmt.Fprint(os.Stderr, lexicon.Text(failed.Findings))
 		fmt.Fprintln(os.Stderr, "bailey: error: "+printable.Line(why.Message))
 		p.hint(why)
 	}
-	if err := p.emit(envelope{Command: p.command, Error: &failure{Problem: *why, RunID: p.runID}}); err != nil {
+	if err := p.emit(envelope{Command: p.command, Error: failed}); err != nil {
 		p.note("error: %v", err)
 	}
 	return why.Code.ExitStatus()
