@@ -52,17 +52,9 @@ func (f Fields) Change() *GrantChange {
 		flags = append(flags, "--allow", entry.String())
 	}
 	for _, scope := range f.HTTP {
-		flags = append(flags, "--http", ruleFlag(scope))
+		flags = append(flags, "--http", scope.String())
 	}
 	return &GrantChange{Manifest: f, Flags: flags}
-}
-
-func ruleFlag(scope route.Scope) string {
-	var methods []string
-	for _, method := range scope.Methods {
-		methods = append(methods, string(method))
-	}
-	return strings.TrimSpace(strings.Join(methods, ",") + " " + scope.Host.String() + string(scope.Path))
 }
 
 // String is f as JSON.
@@ -83,7 +75,7 @@ func (f Fields) join(other Fields) Fields {
 		}
 	}
 	for _, scope := range other.HTTP {
-		if !slices.ContainsFunc(f.HTTP, func(s route.Scope) bool { return ruleFlag(s) == ruleFlag(scope) }) {
+		if !slices.ContainsFunc(f.HTTP, func(s route.Scope) bool { return s.String() == scope.String() }) {
 			f.HTTP = append(f.HTTP, scope)
 		}
 	}

@@ -93,6 +93,8 @@ type Report struct {
 	Needs grant.Grant `json:"needs"`
 	// Unimplemented are the library functions that it reaches and that cannot be run.
 	Unimplemented []string `json:"unimplemented,omitempty"`
+	// ExamplesSkipped counts the examples that were not run, since they need such a function.
+	ExamplesSkipped int `json:"examples_skipped,omitzero"`
 }
 
 // Problem sums up the findings, and is nil if there is none. An error in the text outranks a refusal.
