@@ -11,12 +11,13 @@ import (
 // Denial is one thing that a run's gateway refused, however often. The kind
 // "unlisted" stands for those that came after a box's limit on different ones.
 type Denial struct {
-	Kind   event.EffectKind `json:"kind"`
-	Target string           `json:"target,omitempty"`
-	Host   string           `json:"host,omitempty"`
-	Port   uint16           `json:"port,omitzero"`
-	Method route.Method     `json:"method,omitempty"`
-	Path   string           `json:"path,omitempty"`
+	Kind     event.EffectKind `json:"kind"`
+	Function string           `json:"function,omitempty"`
+	Target   string           `json:"target,omitempty"`
+	Host     string           `json:"host,omitempty"`
+	Port     uint16           `json:"port,omitzero"`
+	Method   route.Method     `json:"method,omitempty"`
+	Path     string           `json:"path,omitempty"`
 
 	Reason  problem.Reason `json:"reason"`
 	Message string         `json:"message"`
@@ -34,7 +35,7 @@ func withDenial(denials []Denial, denied event.EffectDenied) []Denial {
 		return denials
 	}
 	next := Denial{
-		Kind: e.Kind, Target: e.Target, Host: e.Host, Port: e.Port, Method: e.Method, Path: e.Path,
+		Kind: e.Kind, Function: e.Function, Target: e.Target, Host: e.Host, Port: e.Port, Method: e.Method, Path: e.Path,
 		Reason: why.Reason, Message: why.Message, Hint: why.Hint, Expected: denied.Expected,
 	}
 	denials = slices.Clone(denials)

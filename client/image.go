@@ -13,7 +13,7 @@ import (
 )
 
 // Pin brings the manifest's image into the user's cache, fixes its digest, and
-// puts its entry point and variables into Argv and Env. A job that continues a
+// puts its variables into Env and, unless the job is in Lex, its entry point into Argv. A job that continues a
 // run with the same image gets that run's digest. Submit pins a job that is
 // not yet; call Pin first to see progress, and any notice for the user.
 func (job *Job) Pin(ctx context.Context, progress func(done, total int64)) (notice string, err error) {
@@ -39,10 +39,10 @@ func (job *Job) Pin(ctx context.Context, progress func(done, total int64)) (noti
 		return "", err
 	}
 	defer found.Close()
-	if !job.Verbatim {
+	if !job.Verbatim && job.Lex == nil {
 		job.Argv = found.Config.Command(job.Argv)
 	}
-	if len(job.Argv) == 0 {
+	if len(job.Argv) == 0 && job.Lex == nil {
 		return "", problem.Invalid(event.BadRequest, "there is no command to run, and the image has none of its own").Fix("name one after --")
 	}
 	found.Config.Env = withoutSecrets(found.Config.Env, job.Manifest)

@@ -59,10 +59,11 @@ func (job Job) keepsOffRecord(name manifest.SecretName, values ...string) error 
 	if signal := job.Manifest.Goal.DoneSignal; signal != nil {
 		goal = append(goal, *signal)
 	}
+	arguments, sources := event.Program{Argv: job.Argv, Lex: job.Lex}.Command(), job.sources()
 	for _, part := range []struct {
 		name  string
 		texts []string
-	}{{"a variable", job.Env}, {"an argument", job.Argv}, {"the goal", goal}} {
+	}{{"a variable", job.Env}, {"an argument", arguments}, {"the Lex program", sources}, {"the goal", goal}} {
 		for _, value := range values {
 			holds := func(text string) bool { return strings.Contains(text, value) }
 			if len(value) >= secrets.MinValueSize && slices.ContainsFunc(part.texts, holds) {

@@ -7,6 +7,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -19,10 +20,11 @@ const (
 
 // Status is what a run's chain says about it.
 type Status struct {
-	RunID   event.RunID  `json:"run_id"`
-	Tenant  event.Tenant `json:"tenant"`
-	Phase   fold.Phase   `json:"phase"`
-	Command []string     `json:"command"`
+	RunID  event.RunID  `json:"run_id"`
+	Tenant event.Tenant `json:"tenant"`
+	Phase  fold.Phase   `json:"phase"`
+	// Command is the program's argv, or a Lex program's file, function and arguments.
+	Command []string `json:"command"`
 	// Outcome is empty until the run has ended.
 	Outcome event.Outcome `json:"outcome,omitzero"`
 	// ExitCode is the program's own status, if it gave one.
@@ -30,6 +32,13 @@ type Status struct {
 	// Refused is true if a gate refused the run; Problem then says why.
 	Refused bool             `json:"refused,omitzero"`
 	Problem *problem.Problem `json:"problem,omitempty"`
+	// Findings are what the checker found wrong with a Lex program, less the last FindingsOmitted.
+	Findings        []lexicon.Finding `json:"findings,omitempty"`
+	FindingsOmitted int               `json:"findings_omitted,omitzero"`
+	// StaticCheck is empty until the run is admitted. Effects and Hosts are what a check of Lex found.
+	StaticCheck event.Check `json:"static_check,omitzero"`
+	Effects     []string    `json:"effects,omitempty"`
+	Hosts       []string    `json:"net_hosts,omitempty"`
 
 	ManifestID digest.Digest `json:"manifest_id,omitzero"`
 	// Image is the image as the manifest names it, and ImageDigest what that was pinned to.
@@ -90,15 +99,18 @@ func statusOf(run fold.Run) Status {
 	const millionthsPerCent = 10_000
 	money := run.Used.MoneyMillionths
 	s := Status{
-		RunID: run.Key.Run, Tenant: run.Key.Tenant, Phase: run.Phase, Command: run.Request.Program.Argv,
+		RunID: run.Key.Run, Tenant: run.Key.Tenant, Phase: run.Phase, Command: run.Request.Program.Command(),
 		Image: run.Request.Manifest.Image, ImageDigest: run.Request.Image().Pin(),
 		Reprovisions: run.Reprovisions, Checkpoints: run.Checkpoints,
 		CommandsUsed: run.Used.Commands, APICallsUsed: run.Used.APICalls,
 		MoneySpentMillionths: money, MoneySpentCents: money/millionthsPerCent + min(money%millionthsPerCent, 1),
 		RequestedAt: run.RequestedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt, Run: run,
 	}
-	if run.Admission != nil {
-		s.ManifestID = run.Admission.ManifestID
+	if admitted := run.Admission; admitted != nil {
+		s.ManifestID, s.StaticCheck, s.Effects, s.Hosts = admitted.ManifestID, admitted.Check, admitted.Effects, admitted.Hosts
+	}
+	if refused := run.Refused; refused != nil {
+		s.Findings, s.FindingsOmitted = refused.Findings, refused.FindingsOmitted
 	}
 	if box := run.Started; box != nil {
 		s.Host, s.Rung, s.SecurityBoundary, s.Limits = box.Holder.Host, box.Rung, box.SecurityBoundary, box.Limits

@@ -16,6 +16,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -29,6 +30,9 @@ type Job struct {
 	ID       event.RunID
 	Manifest manifest.Manifest
 	Argv     []string
+	// Lex is a program to run in place of Argv; see LoadLex. Its sources go on
+	// the record, packed if the request would otherwise be too large.
+	Lex *lexicon.Invocation
 	// Env holds NAME=VALUE pairs. They go on the record.
 	Env []string
 	// Getenv is os.Getenv if nil. On the local daemon, a secret of the manifest
@@ -104,7 +108,7 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 }
 
 func (job Job) request() (request event.RunRequested, err error) {
-	request = event.RunRequested{Manifest: job.Manifest, Program: event.Program{Argv: job.Argv, Env: job.Env}, ImageDigest: job.imageDigest}
+	request = event.RunRequested{Manifest: job.Manifest, Program: event.Program{Argv: job.Argv, Lex: job.Lex, Env: job.Env}, ImageDigest: job.imageDigest}
 	if job.Stdin != nil {
 		request.Stdin = event.StdinAttached
 	}
@@ -129,7 +133,10 @@ func (job Job) request() (request event.RunRequested, err error) {
 			Files: from.Run.Files, Origin: from.Run.Request.Workspace.Origin, From: from.RunID, Bases: from.bases(),
 		}
 	}
-	return request, cmp.Or(request.Validate(), job.Manifest.CheckRunnable())
+	if err := cmp.Or(request.Validate(), job.Manifest.CheckRunnable()); err != nil || job.Lex == nil {
+		return request, err
+	}
+	return fitLex(request)
 }
 
 // ask publishes a client's event. To repeat it is harmless: the first wins.

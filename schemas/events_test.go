@@ -13,8 +13,12 @@ import (
 	"github.com/bailey-runtime/bailey/internal/runtest"
 	"github.com/bailey-runtime/bailey/schemas"
 	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/route"
 )
 
 var key = event.Key{Tenant: "local", Run: "r1"}
@@ -49,6 +53,24 @@ func examples() []event.Data {
 	}
 }
 
+// lexExamples are the other forms of some kinds.
+func lexExamples() []event.Data {
+	sum, place := digest.Of([]byte("x")), lexicon.Place{File: "Main.lex", Line: 1, Column: 2}
+	program := lexicon.Invocation{
+		Main: "Main.lex", Files: map[string]string{"Main.lex": "<a>", "../p/b.lex": ""}, Links: []lexicon.Link{{File: "Main.lex", Import: "p/b", Target: "../p/b.lex"}},
+		Function: "f", Args: []json.RawMessage{[]byte(`null`), []byte(`6.0`), []byte(`{"$variant":"A","args":[]}`)}, Argv: []string{"-v"},
+	}
+	entry, _ := egress.Parse("a.test:8443")
+	fix := lexicon.Fields{Grant: lexicon.Levels{Network: grant.NetworkAllowlist}, Egress: []egress.Entry{entry}, HTTP: []route.Scope{{Host: entry, Methods: []route.Method{"GET"}, Path: "/a"}}}
+	return []event.Data{
+		event.RunRequested{Manifest: manifest.Sample(), Program: event.Program{Lex: &program}},
+		event.RunAdmitted{Attempt: 1, Effective: manifest.Default(), Check: event.CheckLex, Effects: []string{"net"}, Hosts: []string{"a.test"}},
+		event.RunRefused{Attempt: 1, Request: sum, Problem: runtest.Why, FindingsOmitted: 1, Findings: []lexicon.Finding{
+			{Rule: lexicon.RuleGrant, Place: place, Path: []lexicon.Frame{{Function: "f", Place: place}}, Fix: fix.Change()},
+		}},
+	}
+}
+
 func compile(t *testing.T, kind event.Type) *jsonschema.Schema {
 	t.Helper()
 	compiler := jsonschema.NewCompiler()
@@ -71,7 +93,7 @@ func TestEveryEventFitsItsSchemaAndRoundTrips(t *testing.T) {
 	if len(examples()) != len(event.Kinds()) {
 		t.Fatalf("%d examples for %d kinds", len(examples()), len(event.Kinds()))
 	}
-	for _, data := range examples() {
+	for _, data := range append(examples(), lexExamples()...) {
 		t.Run(string(event.TypeOf(data)), func(t *testing.T) {
 			body, err := event.Encode(key, runtest.Writer(data), runtest.Now, data)
 			if err != nil {

@@ -13,6 +13,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/route"
@@ -82,6 +83,10 @@ func special(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Ref: "manifest.schema.json"}
 	case reflect.TypeFor[manifest.Resources]():
 		return &jsonschema.Schema{Ref: "manifest.schema.json#/properties/resources"}
+	case reflect.TypeFor[lexicon.Fields]():
+		return &jsonschema.Schema{Type: "object", Description: "Members of a manifest: levels to set, and entries to add to its lists."}
+	case reflect.TypeFor[[]json.RawMessage]():
+		return &jsonschema.Schema{Type: "array"}
 	case reflect.TypeFor[json.RawMessage]():
 		return &jsonschema.Schema{Type: "object"}
 	case reflect.TypeFor[event.Attempt]():

@@ -24,6 +24,12 @@ func (f runFlags) job(argv []string) (job client.Job, err error) {
 	if err := writable("audit-out", f.auditOut); err != nil {
 		return job, err
 	}
+	if f.lexFile != "" {
+		job.Argv = nil
+		if job.Lex, err = loadLex(argv); err != nil {
+			return job, err
+		}
+	}
 	if f.repeats(argv) {
 		_, err = f.manifest.parse(manifest.Default())
 		return job, err
@@ -36,7 +42,9 @@ func (f runFlags) job(argv []string) (job client.Job, err error) {
 }
 
 // repeats reports whether the flags change an earlier run's manifest.
-func (f runFlags) repeats(argv []string) bool { return f.from != "" && len(argv) == 0 }
+func (f runFlags) repeats(argv []string) bool {
+	return f.from != "" && len(argv) == 0 && f.lexFile == ""
+}
 
 func (f runFlags) plan(job *client.Job, base manifest.Manifest) error {
 	plan, err := f.manifest.build(base, toRun)
@@ -75,7 +83,7 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 		return nil
 	}
 	job.Verbatim = true
-	job.Argv, job.Env = before.Program.Argv, slices.Concat(before.Program.Env, job.Env)
+	job.Argv, job.Lex, job.Env = before.Program.Argv, before.Program.Lex, slices.Concat(before.Program.Env, job.Env)
 	// To run with no boundary must be asked for by name each time.
 	if !before.Manifest.Rung.SecurityBoundary() {
 		before.Manifest.Rung = ""

@@ -26,15 +26,20 @@ type runFlags struct {
 	include, env        []string
 	detach              bool
 	auditOut, resultOut string
+	// lexFile is set if the arguments are a Lex program's, and is the first of them.
+	lexFile string
 }
 
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "run [flags] -- COMMAND...",
-		Short: "Run a command in a box",
+		Use:   "run [flags] (-- COMMAND... | PROGRAM.lex [FN [JSON-ARG...]] [-- WORD...])",
+		Short: "Run a command or a Lex program in a box",
 		Long: `Run a command in a box, on a copy of the workspace. It can reach only the
 hosts that --allow, --http, --preset or --secret name, and by default none.
+
+A Lex program is first checked against the grant. The box then calls FN, or
+main, and prints its result as JSON. WORDs are what io.argv returns.
 
 The exit status is the program's own, or 124 if a budget ended it, 125 if
 Bailey did, and 8 if the run was refused. Ctrl-C stops the run; a hang-up
@@ -43,10 +48,11 @@ leaves it running.`,
   bailey run --workspace . --secret ANTHROPIC_API_KEY --max-money 5 --timeout 8h -- ./agent
   bailey run --workspace . --preset npm --allow example.com --detach -- npm test
   bailey run --image python:3.13 --workspace . -- python main.py
+  bailey run --workspace . --exec none report.lex summarise '"sales.csv"' 10
   bailey run --from last --max-money 5`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() < 0 && strings.HasSuffix(args[0], ".lex") {
-				return problem.Invalid("bad_usage", "this Bailey does not run Lex programs").Fix("to run %s as a command, put -- before it", args[0])
+				f.lexFile = args[0]
 			}
 			return a.run(cmd.Context(), f, args)
 		},
@@ -101,6 +107,7 @@ func (a *app) run(ctx context.Context, f runFlags, argv []string) error {
 	go a.stopOn(ctx, signals, run)
 
 	s := a.newSession(c, run)
+	s.lexFile = f.lexFile
 	if f.detach {
 		return s.detach(ctx)
 	}
@@ -188,7 +195,7 @@ func (s *session) detach(ctx context.Context) error {
 	case err != nil:
 		return err
 	case status.Refused:
-		return status.Problem
+		return s.refusal(status)
 	case status.Phase == fold.Queued:
 		s.chat("run %s is queued: %s", status.RunID, status.Run.Waiting.Why)
 	}

@@ -91,6 +91,9 @@ func show(w io.Writer, s client.Status, changes string) {
 		row("why", s.Problem.Message)
 		row("hint", s.Problem.Hint)
 	}
+	for _, finding := range s.Findings {
+		row("finding", fmt.Sprintf("%s: %s", finding.Place, finding.Message))
+	}
 	row("waiting", waitingFor(s.Run))
 	row("command", printable.Clip(printable.Shell(s.Command...), 1000))
 	row("goal", printable.Clip(s.Run.Manifest().Goal.Description, 1000))
@@ -99,9 +102,7 @@ func show(w io.Writer, s client.Status, changes string) {
 	row("continues", string(s.Run.Request.Workspace.From))
 	if admitted := s.Run.Admission; admitted != nil {
 		row("manifest", admitted.ManifestID.Short())
-		if admitted.Check == event.CheckNone {
-			row("checked", "the manifest only; the program is held by the box alone")
-		}
+		row("checked", describeCheck(s))
 	}
 	if s.Image != "" {
 		row("image", printable.Shell(string(s.Run.Request.Image())))

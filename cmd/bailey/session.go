@@ -40,6 +40,8 @@ type session struct {
 	run            *client.Run
 	stdout, stderr tail
 	latest         atomic.Pointer[client.Status]
+	// lexFile is a Lex program's file as the user named it, if they did.
+	lexFile string
 	// unread is set when whatever reads our output has gone.
 	unread atomic.Bool
 }
@@ -172,7 +174,7 @@ func (s *session) lost(status client.Status, err error) error {
 // conclude says how a run ended, and sets the exit status.
 func (s *session) conclude(ctx context.Context, status client.Status) error {
 	if status.Refused {
-		return status.Problem
+		return s.refusal(status)
 	}
 	if s.status = status.ExitStatus(); s.unread.Load() && status.Outcome == event.Stopped {
 		s.status = brokenPipe
@@ -211,7 +213,7 @@ func missingProgram(status client.Status, stderr string) string {
 		return ""
 	}
 	program, found := hint.MissingProgram(stderr)
-	if status.Run.Exit.Cause == event.CauseNotStarted {
+	if status.Run.Exit.Cause == event.CauseNotStarted && status.Run.Request.Program.Lex == nil {
 		program, found = status.Command[0], true
 	}
 	if !found || status.Run.Manifest().Grant.Exec == grant.ExecNone && status.Run.Exit.Cause != event.CauseNotStarted {

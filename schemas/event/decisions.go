@@ -5,6 +5,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -22,19 +23,30 @@ type RunAdmitted struct {
 	// Effective is that manifest with what it omitted filled in.
 	Effective manifest.Manifest `json:"effective_manifest"`
 	Check     Check             `json:"static_check"`
+	// Effects are those that a Lex program can reach, and Hosts those of its literal URLs, up to 256.
+	Effects []string `json:"effects,omitempty"`
+	Hosts   []string `json:"net_hosts,omitempty"`
 }
 
 // Check says what the checker could tell about the program itself.
 type Check string
 
-// CheckNone means that the program was not analysed: only the perimeter holds it.
-const CheckNone Check = "none"
+// The checks.
+const (
+	// CheckNone means that the program was not analysed: only the perimeter holds it.
+	CheckNone Check = "none"
+	// CheckLex means that the program's types are sound, and its effects within the grant.
+	CheckLex Check = "lex"
+)
 
 // RunRefused is the checker's or the resolver's verdict that a run may not go on.
 type RunRefused struct {
 	Attempt Attempt          `json:"attempt"`
 	Request digest.Digest    `json:"request_digest"`
 	Problem *problem.Problem `json:"problem"`
+	// Findings are what is wrong with a Lex program. FindingsOmitted counts the later ones that did not fit.
+	Findings        []lexicon.Finding `json:"findings,omitempty"`
+	FindingsOmitted int               `json:"findings_omitted,omitzero"`
 }
 
 // RunQueued says that a run waits for a host.

@@ -10,6 +10,8 @@ import (
 // Effect is something that the perimeter does on a run's behalf.
 type Effect struct {
 	Kind EffectKind `json:"kind"`
+	// Function is the one of Lex's library that is called, as in "io.write".
+	Function string `json:"function,omitempty"`
 	// Target is what it is done to.
 	Target string `json:"target,omitempty"`
 	// Host is a name or an address. A look-up has no Port.
@@ -53,6 +55,9 @@ const (
 	EffectPacket EffectKind = "packet"
 	// EffectCall is one mediated command.
 	EffectCall EffectKind = "call"
+	// EffectLex is one call of a Lex function that the grant governs. The box
+	// carries it out, so it costs what it reserved and no budget.charged follows.
+	EffectLex EffectKind = "lex"
 	// EffectUnlisted stands for denials that were only counted.
 	EffectUnlisted EffectKind = "unlisted"
 )

@@ -80,7 +80,7 @@ func Decode(key Key, writer trust.Service, body []byte) (Event, error) {
 	if !utf8.Valid(body) || !json.Valid(body) {
 		return Event{}, errors.New("it is not a structured-mode CloudEvent: it is not JSON in UTF-8")
 	}
-	if writer == "" && tooDeep(body) {
+	if writer == "" && deeperThan(maxDepth, body) {
 		return Event{}, fmt.Errorf("it is nested more than %d deep", maxDepth)
 	}
 	var ce cloudevents.Event

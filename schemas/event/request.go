@@ -5,6 +5,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -42,9 +43,12 @@ func (r RunRequested) Image() manifest.Image {
 	return r.Manifest.Image.Pinned(r.ImageDigest)
 }
 
-// Program is what runs in the box. All of it goes on the record.
+// Program is what runs in the box. All of it goes on the record. It has
+// exactly one of Argv and Lex.
 type Program struct {
-	Argv []string `json:"argv"`
+	Argv []string `json:"argv,omitempty"`
+	// Lex is checked against the grant, and then interpreted in the box.
+	Lex *lexicon.Invocation `json:"lex,omitempty"`
 	// Env holds NAME=VALUE pairs. The box inherits nothing else.
 	Env []string `json:"env,omitempty"`
 }
@@ -134,7 +138,9 @@ func (r RunRequested) validateImage() error {
 // Validate reports the first thing that is wrong with p.
 func (p Program) Validate() error {
 	switch {
-	case len(p.Argv) == 0 || p.Argv[0] == "":
+	case p.Lex != nil && len(p.Argv) > 0:
+		return problem.Invalid(BadRequest, "the run has both a command and a Lex program").Fix("leave out argv or lex")
+	case p.Lex == nil && (len(p.Argv) == 0 || p.Argv[0] == ""):
 		return problem.Invalid(BadRequest, "the run has no command").Fix("name one, as in: bailey run -- make test")
 	case len(p.Argv) > MaxArgs:
 		return problem.Invalid(BadRequest, "the command has %d arguments, and the limit is %d", len(p.Argv), MaxArgs).
@@ -159,6 +165,9 @@ func (p Program) Validate() error {
 		case strings.HasPrefix(name, "BAILEY_"):
 			return problem.Invalid(BadRequest, "the variable %.40q is reserved", name).Fix("use a name that does not start with BAILEY_")
 		}
+	}
+	if p.Lex != nil {
+		return validateLex(*p.Lex)
 	}
 	return nil
 }

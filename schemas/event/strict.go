@@ -28,13 +28,13 @@ func decodeRequest(key Key, e Event, body []byte) Data {
 	}
 	if len(body) > MaxRequestSize {
 		return malformed(problem.Invalid(BadRequest, "the request is %d bytes, and the limit is %s", len(body), manifest.Bytes(MaxRequestSize)).
-			Fix("move long arguments and variables into files in the workspace"))
+			Fix("move long arguments and variables into files in the workspace, and pack a Lex program's sources"))
 	}
 	if e.ID != string(key.Run) {
 		return malformed(problem.Invalid(BadRequest, "the request's id is %.80q, but its subject names the run %q", e.ID, key.Run).
 			Fix("use the run id as the event's id"))
 	}
-	if err := ambiguous(json.NewDecoder(bytes.NewReader(body)), false); err != nil {
+	if err := ambiguous(json.NewDecoder(bytes.NewReader(body)), inFields); err != nil {
 		return malformed(err)
 	}
 	// The outer field hides the inner one, to tell a missing manifest from an empty one.
@@ -54,10 +54,35 @@ func decodeRequest(key Key, e Event, body []byte) Data {
 	return request.RunRequested
 }
 
+// scope says what the names of an object are.
+type scope uint8
+
+const (
+	inFields scope = iota
+	// inLex holds fields too, and among them the user's own data.
+	inLex
+	// inData holds the paths of files, and the keys of arguments.
+	inData
+	// inManifest is left to the manifest's own parser.
+	inManifest
+)
+
+func (s scope) within(name string) scope {
+	switch {
+	case s == inFields && name == "manifest":
+		return inManifest
+	case s == inFields && name == "lex":
+		return inLex
+	case s == inLex && (name == "files" || name == "args"):
+		return inData
+	default:
+		return s
+	}
+}
+
 // ambiguous reads one value, and reports a name that is repeated or that
-// encoding/json would match to a field of another spelling. The manifest's
-// own parser has rules for its names.
-func ambiguous(in *json.Decoder, inManifest bool) error {
+// encoding/json would match to a field of another spelling.
+func ambiguous(in *json.Decoder, s scope) error {
 	in.UseNumber()
 	token, err := in.Token()
 	if err != nil || token != json.Delim('{') && token != json.Delim('[') {
@@ -72,12 +97,16 @@ func ambiguous(in *json.Decoder, inManifest bool) error {
 				return err
 			}
 			name, _ = nameToken.(string)
-			if !inManifest && (seen[name] || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "") {
-				return fmt.Errorf("the field %.40q is repeated, or is not in lower case", name)
+			switch {
+			case s == inManifest:
+			case seen[name]:
+				return fmt.Errorf("the name %.40q is repeated", name)
+			case s != inData && strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "":
+				return fmt.Errorf("the field %.40q is not in lower case", name)
 			}
 			seen[name] = true
 		}
-		if err := ambiguous(in, inManifest || name == "manifest"); err != nil {
+		if err := ambiguous(in, s.within(name)); err != nil {
 			return err
 		}
 	}
@@ -85,10 +114,10 @@ func ambiguous(in *json.Decoder, inManifest bool) error {
 	return err
 }
 
-func tooDeep(body []byte) bool {
+func deeperThan(limit int, body []byte) bool {
 	in := json.NewDecoder(bytes.NewReader(body))
 	in.UseNumber()
-	for depth := 0; depth <= maxDepth; {
+	for depth := 0; depth <= limit; {
 		switch token, err := in.Token(); {
 		case err != nil:
 			return false

@@ -123,7 +123,7 @@ func (r *Run) refused(by trust.Service, data event.RunRefused) error {
 		phases = []Phase{Requested}
 	}
 	err := cmp.Or(r.expect(data.Attempt, phases...), r.sameRequest(data.Request), explained(data.Problem))
-	r.Refusal, r.Phase = data.Problem, Ending
+	r.Refused, r.Refusal, r.Phase = &data, data.Problem, Ending
 	return err
 }
 

@@ -52,6 +52,8 @@ type Run struct {
 
 	// Admission is the checker's verdict.
 	Admission *event.RunAdmitted
+	// Refused is the verdict of a checker or resolver that refused the run.
+	Refused *event.RunRefused
 	// Waiting is why the run was last queued.
 	Waiting event.RunQueued
 	// Placement is the resolver's latest verdict.

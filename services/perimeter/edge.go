@@ -44,7 +44,7 @@ func (a *attempt) openGateway(ctx context.Context, p policy) (_ *gateway.Gateway
 	edge := a.p.config.Edge
 	config := gateway.Config{
 		Run: a.run.Key, Manifest: p.manifest, Used: a.run.Used, Sent: a.run.Sent, Commands: commands.Registry{Dir: edge.Commands},
-		Recorder: recorder{ctx, a.journal}, Log: a.p.env.Log.With().Stringer("run", a.run.Key).Logger(),
+		Lex: a.run.Request.Program.Lex != nil, Recorder: recorder{ctx, a.journal}, Log: a.p.env.Log.With().Stringer("run", a.run.Key).Logger(),
 	}
 	for _, name := range p.manifest.Commands {
 		if _, err := config.Commands.Load(name); err != nil {

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/ceiling"
+	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/host"
@@ -47,13 +50,27 @@ func gate(run fold.Run, limit manifest.Manifest, offer host.Offer) (policy, erro
 	if given.Network == grant.NetworkAllowlist && len(m.Egress) == 0 {
 		given.Network = grant.NetworkNone // an empty list allows nothing
 	}
+	argv, err := entry(run.Request.Program, limits.Resources)
+	if err != nil {
+		return policy{}, err
+	}
 	return policy{manifest: m, rung: rung.Rung, limits: limits, spec: box.Spec{
 		Grant: given, Resources: limits.Resources, Mounts: m.Mounts,
-		Argv:  run.Request.Program.Argv,
+		Argv:  argv,
 		Files: box.Files(run.Files),
 		Env: append(slices.Clone(run.Request.Program.Env),
 			"BAILEY_GOAL="+m.Goal.Description,
 			fmt.Sprint("BAILEY_ATTEMPT=", run.Attempt),
 			"BAILEY_RUN="+string(run.Key.Run)),
 	}}, nil
+}
+
+// entry is the box's first command. The interpreter is named by its path, so
+// that no image, workspace or PATH can put an unchecked program in its place.
+func entry(program event.Program, resources manifest.Resources) ([]string, error) {
+	if program.Lex == nil {
+		return program.Argv, nil
+	}
+	order, err := wire.LexOrder{Program: *program.Lex, Memory: uint64(resources.Memory)}.Arguments()
+	return append([]string{boot.GuestPath, wire.LexCommand}, order...), err
 }

@@ -105,6 +105,11 @@ func (t *ticket) close(cost event.Usage, result event.Result) {
 		result.Problem = result.Problem.Clipped()
 		t.books.recorder.Charge(event.BudgetCharged{Of: t.step, Cost: cost, Released: t.hold.Reserved(), Result: result})
 	}
+	t.settle(cost)
+}
+
+// settle is close with no event. Alone, it is for an effect that costs just what it reserved.
+func (t *ticket) settle(cost event.Usage) {
 	t.hold.Settle(cost)
 	if t.pending {
 		t.books.pending.add(-1)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -50,7 +51,11 @@ func (g *Gateway) mediate(ctx context.Context, call box.Call) (box.Answer, error
 	defer cancel()
 	defer context.AfterFunc(g.life, cancel)()
 	effect := event.Effect{Kind: event.EffectCall, Target: printable.Clip(call.Command, maxNameRecorded)}
-	answer, err := g.call(ctx, call, &effect)
+	serve := g.call
+	if g.config.Lex && call.Command == wire.LexCall {
+		serve = g.lexEffect
+	}
+	answer, err := serve(ctx, call, &effect)
 	if no, denied := errors.AsType[*refusal](err); denied {
 		g.books.deny(ctx, event.EffectDenied{Effect: effect, Problem: no.why})
 		if no.why.Reason == ReasonExhausted {

@@ -25,12 +25,12 @@ type denials struct {
 }
 
 type likeness struct {
-	kind               event.EffectKind
-	target, host, path string
-	method             route.Method
-	port               uint16
-	reason             problem.Reason
-	expected           bool
+	kind                         event.EffectKind
+	function, target, host, path string
+	method                       route.Method
+	port                         uint16
+	reason                       problem.Reason
+	expected                     bool
 }
 
 // tally is one kind of denial.
@@ -43,7 +43,7 @@ type tally struct {
 
 func likenessOf(denied event.EffectDenied) likeness {
 	e := denied.Effect
-	return likeness{e.Kind, e.Target, e.Host, e.Path, e.Method, e.Port, denied.Problem.Reason, denied.Expected}
+	return likeness{e.Kind, e.Function, e.Target, e.Host, e.Path, e.Method, e.Port, denied.Problem.Reason, denied.Expected}
 }
 
 func unlisted(expected bool) event.EffectDenied {

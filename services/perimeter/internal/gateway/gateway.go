@@ -43,6 +43,8 @@ type Config struct {
 	// Used and Sent are what the run's earlier boxes left.
 	Used event.Usage
 	Sent fold.Sent
+	// Lex says that the box runs a Lex program, which asks before each effect.
+	Lex bool
 
 	Secrets  []secrets.Secret
 	Prices   meter.Table

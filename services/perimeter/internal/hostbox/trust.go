@@ -2,6 +2,7 @@ package hostbox
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"slices"
 	"strings"
@@ -38,7 +39,8 @@ type Bundle struct {
 }
 
 // Bundles plans the files that make a box trust spec.Trust beside what its
-// root trusts. That root is the directory dir on the host, or nothing if dir is empty.
+// root trusts. That root is the directory dir on the host. If dir is empty it
+// has no files, and takes the host's certificates.
 func Bundles(spec box.Spec, dir string) ([]Bundle, error) {
 	if len(spec.Trust) == 0 {
 		return nil, nil
@@ -54,7 +56,7 @@ func Bundles(spec box.Spec, dir string) ([]Bundle, error) {
 	}
 	var text []byte
 	for i, path := range sources {
-		own, err := readInside(dir, path, maxBundle)
+		own, err := readInside(cmp.Or(dir, "/"), path, maxBundle)
 		if err == nil && !bytes.Contains(text, own) {
 			text = append(append(text, own...), '\n')
 		}
@@ -62,7 +64,7 @@ func Bundles(spec box.Spec, dir string) ([]Bundle, error) {
 			return nil, problem.Refused(box.ReasonSetupFailed, "with %.200q, the root's certificates are over %d bytes", path, maxBundle).
 				Fix("Use an image with a smaller bundle.")
 		}
-		if i < len(systemBundles) && (err == nil || i == 0 && dir != "/") {
+		if i < len(systemBundles) && (err == nil && dir != "" || i == 0 && dir != "/") {
 			paths = append(paths, path)
 		}
 	}

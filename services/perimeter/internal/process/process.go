@@ -87,6 +87,10 @@ func (r rung) furnish(ctx context.Context, site *hostbox.Site, spec box.Spec) (w
 	if err := errors.Join(os.Mkdir(bin, 0o700), os.Symlink(guest, filepath.Join(bin, "bailey-guest"))); err != nil {
 		return wire.Program{}, err
 	}
+	if spec.Argv[0] == boot.GuestPath {
+		// This box has no root of its own to hold that path.
+		spec.Argv = append([]string{guest}, spec.Argv[1:]...)
+	}
 	home, dir := filepath.Join(site.Disk, hostbox.HomeDir), filepath.Join(site.Disk, hostbox.WorkspaceDir)
 	if spec.Grant.Filesystem == grant.FilesystemNone {
 		dir = home
