@@ -71,7 +71,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.key, "key", "", "believe only the auditor with this public `key`")
 	offer(root, "output", "text", "json")
 	root.AddCommand(
-		a.runCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(),
+		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(),
 		a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
 		a.secretCommand(), a.presetCommand(),
 		a.doctorCommand(), a.gcCommand(), a.downCommand(), a.serveCommand(),
