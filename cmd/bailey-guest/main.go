@@ -1,5 +1,5 @@
-// Command bailey-guest is the first process of every box, and the helper that a
-// program in a box calls to reach its perimeter. It holds no key and decides nothing.
+// Command bailey-guest is the first process of every box, the interpreter of Lex, and
+// the helper that a program in a box calls to reach its perimeter. It holds no key and decides nothing.
 package main
 
 import (
@@ -8,11 +8,13 @@ import (
 	"runtime"
 
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/helper"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/interpret"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/pid1"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/vminit"
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/version"
+	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -48,6 +50,14 @@ func main() {
 	}
 }
 
+// exit returns only an error.
+func exit(status int, err error) error {
+	if err == nil {
+		os.Exit(status)
+	}
+	return err
+}
+
 func run(args []string) error {
 	if vminit.Booted() {
 		return vminit.Boot()
@@ -56,11 +66,10 @@ func run(args []string) error {
 		args = args[1:]
 	}
 	if len(args) > 0 && args[0] == string(helper.Call) {
-		status, err := helper.RunCall(args[1:])
-		if err == nil {
-			os.Exit(status)
-		}
-		return err
+		return exit(helper.RunCall(args[1:]))
+	}
+	if len(args) > 0 && args[0] == wire.LexCommand {
+		return exit(interpret.Main(args[1:]))
 	}
 	if len(args) != 1 {
 		return problem.Invalid("bad_usage", "expected one command and no arguments").Fix("\n%s", usage)

@@ -9,9 +9,7 @@ import (
 // Mediate returns nil once the host has allowed a call of a function of Lex's
 // library, and that is in the chain.
 func Mediate(function, target string) error {
-	// In base64 this still fits in a call.
-	const longest = wire.MaxArguments / 2
-	arguments, err := json.Marshal(wire.LexEffect{Function: function, Target: wire.Raw(target[:min(len(target), longest)])})
+	arguments, err := json.Marshal(wire.LexEffect{Function: function, Target: wire.Raw(target)})
 	if err == nil {
 		_, err = exchange(Call, &wire.Call{Command: wire.LexCall, Arguments: arguments})
 	}
