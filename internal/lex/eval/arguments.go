@@ -153,14 +153,12 @@ func (f *fitter) container(v value.Value, name string, args []written) value.Val
 		}
 		return value.None
 	case name == "Result" && len(args) == 2:
-		x, _ := v.(*value.Variant)
-		if x == nil || len(x.Args) != 1 || x.Name != "Ok" && x.Name != "Err" {
-			f.mismatch(v, "a Result", `{"$variant":"Ok","args":[1]}`)
-		} else if x.Name == "Ok" {
-			return value.Ok(f.part(".args[0]", x.Args[0], args[0]))
-		} else {
-			return value.Err(f.part(".args[0]", x.Args[0], args[1]))
+		if x, ok := v.(*value.Variant); ok && len(x.Args) == 1 {
+			if i := slices.Index([]string{"Ok", "Err"}, x.Name); i >= 0 {
+				return value.Wrap(x.Name, f.part(".args[0]", x.Args[0], args[i]))
+			}
 		}
+		f.mismatch(v, "a Result", `{"$variant":"Ok","args":[1]}`)
 	case name == "Set" && len(args) == 1:
 		var set value.Set
 		for _, item := range f.items(v, "a Set", args[0]) {

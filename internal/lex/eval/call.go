@@ -21,6 +21,7 @@ type cost struct{ steps, bytes int }
 const (
 	callLevels     = 2
 	callbackLevels = 6
+	compileLevels  = 4
 )
 
 type builtin struct {
@@ -121,7 +122,9 @@ func (m *Machine) invoke(f *value.Func, frame, levels int) value.Value {
 		}
 		if c.run != nil {
 			m.Spend(4, value.Overhead)
-			result = c.run(m, m.stack[frame:m.top:m.top])
+			if result = c.run(m, m.stack[frame:m.top:m.top]); result == nil {
+				panic(c.name + " returned no value")
+			}
 			break
 		}
 		m.Spend(c.cost.steps, c.cost.bytes)
@@ -138,7 +141,7 @@ func (m *Machine) invoke(f *value.Func, frame, levels int) value.Value {
 }
 
 func (m *Machine) tooDeep() {
-	panic(m.at.Errorf(syntax.RuleLimit, "this recursion is over %d levels deep, after %d calls", m.limits.Depth, len(m.calls)).
+	panic(m.at.Errorf(syntax.RuleLimit, "calls and expressions are nested over %d levels deep, after %d calls", m.limits.Depth, len(m.calls)).
 		Fix("make the call the last thing that its function does, or use list.fold"))
 }
 
@@ -151,7 +154,7 @@ func (m *Machine) prepare(c *code, given int) {
 		m.compile(c, nil)
 	}
 	if given != c.arity {
-		m.Fail("%s takes %d arguments, and was given %d", c.title(), c.arity, given)
+		m.Fail("%s takes %d argument(s), and was given %d", c.title(), c.arity, given)
 	}
 }
 

@@ -60,9 +60,13 @@ func (k *compiler) allocates(parts int) {
 func (k *compiler) expr(e syntax.Expr, tail bool) node {
 	k.m.Spend(4, 2*value.Overhead)
 	k.cost.steps++
+	if k.m.depth -= compileLevels; k.m.depth < 0 {
+		k.m.tooDeep()
+	}
 	k.nesting++
 	n := k.dispatch(e, tail)
 	k.nesting--
+	k.m.depth += compileLevels
 	return n
 }
 

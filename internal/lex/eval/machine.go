@@ -33,7 +33,8 @@ type Library = func(std string) Builtin
 
 // MaxDepth is how many levels of unfinished work there may be. A call that is
 // not a tail call takes two, and one for each expression that it is inside.
-const MaxDepth = 500_000
+// A level is at most about 140 bytes, so Go's stack stops doubling at 64 MiB.
+const MaxDepth = 450_000
 
 // Limits bound all that one Machine does.
 type Limits struct {
