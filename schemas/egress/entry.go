@@ -20,6 +20,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -81,7 +82,7 @@ func parse(text string) (Entry, error) {
 	switch {
 	case strings.HasPrefix(host, "[") && strings.HasSuffix(host, "]") && strings.Contains(host, ":"):
 		entry.prefix, err = parsePrefix(host[1 : len(host)-1])
-	case strings.ContainsAny(host, ":/") || endsInNumber.MatchString(host):
+	case strings.ContainsAny(host, ":/") || endsInNumber().MatchString(host):
 		entry.prefix, err = parsePrefix(host)
 	default:
 		host, entry.wildcard = strings.CutPrefix(host, "*.")
@@ -114,10 +115,15 @@ func (e *Entry) setPort(text string) error {
 	return nil
 }
 
+// These are compiled on first use, since every box starts programs that link this package.
 var (
 	// Resolvers read "127.1" and "0x7f000001" as addresses, so those are no names.
-	endsInNumber = regexp.MustCompile(`(^|\.)([0-9]+|0[xX][0-9a-fA-F]*)\.?$`)
-	label        = regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?$`)
+	endsInNumber = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(^|\.)([0-9]+|0[xX][0-9a-fA-F]*)\.?$`)
+	})
+	label = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?$`)
+	})
 )
 
 func parseName(text string) (string, error) {
@@ -129,11 +135,11 @@ func parseName(text string) (string, error) {
 		return "", fmt.Errorf("a name has at most %d bytes", maxNameSize)
 	case strings.Contains(name, "*"):
 		return "", errors.New("a wildcard is *. before a domain; network Full allows every public host")
-	case endsInNumber.MatchString(name):
+	case endsInNumber().MatchString(name):
 		return "", errors.New("a name cannot end in a number")
 	}
 	for part := range strings.SplitSeq(name, ".") {
-		if !label.MatchString(part) {
+		if !label().MatchString(part) {
 			return "", errors.New("each part of a name is 1 to 63 ASCII letters, digits and inner hyphens (an international name takes its xn-- form)")
 		}
 	}

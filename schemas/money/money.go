@@ -7,6 +7,7 @@ import (
 	"math/big"
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -27,7 +28,10 @@ const MaxWritten = 1_000_000_000 * Dollar
 // ReasonBadAmount marks text that is no sum of money.
 const ReasonBadAmount problem.Reason = "bad_amount"
 
-var decimal = regexp.MustCompile(`^([0-9]{1,20}(\.[0-9]{1,20})?|\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?$`)
+// decimal is compiled on first use, since every box starts programs that link this package.
+var decimal = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`^([0-9]{1,20}(\.[0-9]{1,20})?|\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?$`)
+})
 
 // Parse reads dollars, such as "2.50" or "$5". Its errors are of type *problem.Problem.
 func Parse(text string) (Amount, error) {
@@ -35,7 +39,7 @@ func Parse(text string) (Amount, error) {
 		return problem.Invalid(ReasonBadAmount, "%.40q %s", text, why).Fix("write dollars with a decimal point, such as 5 or 2.50")
 	}
 	digits := strings.TrimPrefix(strings.TrimSpace(text), "$")
-	if !decimal.MatchString(digits) {
+	if !decimal().MatchString(digits) {
 		return 0, bad("is not a sum of money")
 	}
 	sum, _ := new(big.Rat).SetString(digits) // The pattern admits nothing that it cannot read.

@@ -3,6 +3,7 @@ package route
 import (
 	"regexp"
 	"strings"
+	"sync"
 	"unicode"
 	"unicode/utf8"
 
@@ -17,14 +18,19 @@ const (
 	MaxPatternSize = 256
 )
 
+// These are compiled on first use, since every box starts programs that link this package.
 var (
-	methodName   = regexp.MustCompile(`^[A-Za-z][A-Za-z-]{0,23}$`)
-	commonMethod = regexp.MustCompile(`(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
+	methodName = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`^[A-Za-z][A-Za-z-]{0,23}$`)
+	})
+	commonMethod = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
+	})
 )
 
 // ParseMethod reads a method in any case. Its errors are of type *problem.Problem.
 func ParseMethod(text string) (Method, error) {
-	if !methodName.MatchString(text) {
+	if !methodName().MatchString(text) {
 		return "", problem.Invalid(ReasonBadRule, "%.40q is not an HTTP method", text).
 			Fix("name each method by itself, such as GET or POST; to mean all, name none")
 	}
@@ -72,7 +78,7 @@ func ParseRule(text string) (rule Rule, err error) {
 	if len(words) > 1 {
 		if class, err := ParseClass(words[len(words)-1]); err == nil {
 			rule.Class, words = class, words[:len(words)-1]
-		} else if len(words) == 3 && !methodName.MatchString(words[1]) {
+		} else if len(words) == 3 && !methodName().MatchString(words[1]) {
 			return Rule{}, err
 		}
 	}
@@ -81,7 +87,7 @@ func ParseRule(text string) (rule Rule, err error) {
 			Fix("write [METHODS ]HOST[/PATH][=PRICE][ CLASS] with no scheme, such as 'GET,HEAD example.com/docs/**'")
 	}
 	// YAML cuts [GET,HEAD example.com] in two, and the first half would pass for a host.
-	if commonMethod.MatchString(words[len(words)-1]) {
+	if commonMethod().MatchString(words[len(words)-1]) {
 		return Rule{}, problem.Invalid(ReasonBadRule, "%.80q does not end in a host", text).
 			Fix("write the methods first, with commas between, and put the whole rule in quotes")
 	}
