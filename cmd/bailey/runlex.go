@@ -41,10 +41,14 @@ func loadLex(words []string) (*lexicon.Invocation, error) {
 
 // refusal is why a run was refused, with the checker's findings if it has any.
 func (s *session) refusal(status client.Status) error {
-	if len(status.Findings) == 0 {
+	if len(status.Findings) == 0 || status.Problem == nil {
 		return status.Problem
 	}
-	return &lexicon.Error{Problem: status.Problem, Findings: lexicon.Within(filepath.Dir(s.lexFile), status.Findings)}
+	// The record names files from the main one's directory, and the user from their own.
+	found := lexicon.Report{Findings: lexicon.Within(filepath.Dir(s.lexFile), status.Findings), Omitted: status.FindingsOmitted}
+	why := *status.Problem
+	why.Message = found.Problem().Message
+	return &lexicon.Error{Problem: &why, Findings: found.Findings}
 }
 
 // describeCheck says which gates hold an admitted program.
