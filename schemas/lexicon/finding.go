@@ -112,7 +112,7 @@ func (r Report) Problem() *problem.Problem {
 	}
 	switch change := r.Change(); {
 	case first.Fix != nil && change != nil:
-		p.Hint = "the smallest change to the grant is " + printable.Shell(change.Flags...) + "; in a manifest, " + change.Manifest.String()
+		p.Hint = fmt.Sprintf("to allow it, use %s; with a manifest, put this in it instead: %s", printable.Shell(change.Flags...), change.Manifest)
 	case first.Hint != "":
 		p.Hint = first.Hint
 	default:

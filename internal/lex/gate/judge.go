@@ -21,9 +21,9 @@ import (
 
 // The work on destinations is bounded. Its unit is about that of matching one byte of a path against one rule.
 const (
-	maxWork   = 64 << 20
+	maxWork   = 16 << 20
 	stepCost  = 16
-	entryCost = 256
+	entryCost = 128
 )
 
 // judge holds what a program reaches against a manifest.
