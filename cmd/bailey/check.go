@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime/debug"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -57,6 +58,9 @@ func (a *app) checkCommand() *cobra.Command {
 }
 
 func (a *app) check(path string, request gate.Request) (err error) {
+	// Nearly all that a check allocates is in use until the process ends, so collecting early only costs time.
+	debug.SetGCPercent(1000)
+	debug.SetMemoryLimit(1 << 30)
 	if request.Bundle, err = load.FromDisk(path); err != nil {
 		return err
 	}
