@@ -26,10 +26,52 @@ func Has(std string) bool { return new(World).find(std).run != nil }
 // pureModule builds a table when it is asked for, so that starting a box builds none.
 func pureModule(module string) table {
 	switch module {
+	case "bytes":
+		return bytesModule()
+	case "crypto":
+		return cryptoModule()
+	case "datetime":
+		return datetimeModule()
+	case "decimal":
+		return decimalModule()
+	case "deque":
+		return dequeModule()
+	case "duration":
+		return durationModule()
+	case "float":
+		return floatModule()
+	case "flow":
+		return flowModule()
+	case "http":
+		return httpModule()
+	case "int":
+		return intModule()
+	case "iter":
+		return iterModule()
+	case "json":
+		return jsonModule()
 	case "list":
 		return listModule()
+	case "map":
+		return mapModule()
+	case "math":
+		return mathModule()
+	case "option":
+		return optionModule()
+	case "random":
+		return randomModule()
+	case "regex":
+		return regexModule()
+	case "result":
+		return resultModule()
+	case "set":
+		return setModule()
 	case "str":
 		return strModule()
+	case "test":
+		return testModule()
+	case "tuple":
+		return tupleModule()
 	}
 	return nil
 }
@@ -131,4 +173,4 @@ func lossy(text string) value.Str { return value.Str(strings.ToValidUTF8(text, "
 
 func strField(r *value.Record, name string) string { return string(value.As[value.Str](r.Field(name))) }
 
-func intField(r *value.Record, name string) int64 { return int64(value.As[value.Int](r.Field(name))) }
+func intField(r *value.Record, name string) value.Int { return value.As[value.Int](r.Field(name)) }

@@ -36,17 +36,17 @@ func strModule() table {
 	}
 }
 
-type text interface {
+type textual interface {
 	value.Str | value.Bytes
 	value.Value
 }
 
-func concat[T text](m machine, a, b T) T {
+func concat[T textual](m machine, a, b T) T {
 	payCopy(m, len(a)+len(b))
 	return a + b
 }
 
-func join[T text](m machine, parts *value.List, between T) T {
+func join[T textual](m machine, parts *value.List, between T) T {
 	items, size := parts.Items(m), 0
 	for _, item := range items {
 		size += len(value.As[T](item)) + len(between)
@@ -143,7 +143,7 @@ func trim(m machine, s value.Str) value.Str {
 // recase follows Unicode in full, where one letter can become three.
 func recase(ascii func(string) string, full func(language.Tag, ...cases.Option) cases.Caser) function {
 	return f1(func(m machine, s value.Str) value.Str {
-		if m.Spend(len(s)/2, len(s)); utf8.RuneCountInString(string(s)) == len(s) {
+		if m.Spend(len(s)/4, len(s)); isASCII(m, s) {
 			return value.Str(ascii(string(s)))
 		}
 		m.Spend(50+2*len(s), 1024+12*len(s))

@@ -5,9 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
+	"time"
+	"unicode/utf8"
 
 	"github.com/bailey-runtime/bailey/internal/lex/eval"
 	"github.com/bailey-runtime/bailey/internal/lex/needs"
@@ -29,6 +32,9 @@ type World struct {
 	Mediate func(std, target string) error
 
 	input *bufio.Reader
+	log   logger
+	// origin is where time.mono_ns counts from.
+	origin time.Time
 }
 
 // MaxTarget is where a target is cut.
@@ -82,8 +88,32 @@ func (w *World) find(std string) function {
 
 func (w *World) module(module string) table {
 	switch module {
+	case "crypto":
+		return table{"random": f1(randomBytes), "random_str_hex": f1(randomHex)}
+	case "datetime":
+		return table{"now": f0(func(machine) value.Int { return instant(now()) })}
+	case "env":
+		return table{"get": f1(getenv)}
+	case "flow":
+		return table{"retry_with_backoff": f3(retryWithBackoff)}
+	case "fs":
+		return fsModule()
+	case "http":
+		return httpClientModule()
 	case "io":
 		return w.ioModule()
+	case "log":
+		return w.logModule()
+	case "net":
+		return netModule()
+	case "process":
+		return processModule()
+	case "rand":
+		return table{"int_in": f2(randomInt)}
+	case "stream":
+		return streamModule()
+	case "time":
+		return w.timeModule()
 	}
 	return nil
 }
@@ -109,4 +139,9 @@ func cause(err error) string {
 	}
 	text := errno.Error()
 	return fmt.Sprintf("%s%s (os error %d)", strings.ToUpper(text[:1]), text[1:], int(errno))
+}
+
+func getenv(_ machine, name value.Str) value.Value {
+	text, found := os.LookupEnv(string(name))
+	return option(value.Str(text), found && utf8.ValidString(text))
 }
