@@ -203,6 +203,7 @@ func TestBlowUpsAreRefused(t *testing.T) {
 		`fn f[T](a0 :: T) -> Int {` + repeat(80, "let a%d := (a%d, a%[2]d);") + `list.len([a80]) }`:                                             "too large",
 		`fn f() -> Bool { let a0 := 1; let b0 := 1;` + repeat(80, "let a%d := (a%d, a%[2]d); let b%[1]d := (b%[2]d, b%[2]d);") + `a80 == b80 }`: "too large",
 		`fn f[T](a0 :: T) -> Int {` + repeat(2000, "let a%d := [a%d];") + `1 }`:                                                                 "too large",
+		`fn f() -> Int {` + strings.Repeat(" net", 100_000) + ` 1 }`:                                                                            "too large",
 		`type A = B  type B = A  fn f() -> A { 1 }`:                                                                                             "too large",
 		`type A = List[List[A]]  fn f(a :: A) -> List[A] { a }`:                                                                                 "too large",
 		`type A[T] = A[(T, T)]  fn f(a :: A[Int]) -> Int { a.x }`:                                                                               "too large",

@@ -21,6 +21,7 @@ func (b *body) name(e *syntax.Expr, n *syntax.Name) *typ {
 		}
 	}
 	if std, found := b.stdAlias(n.Name); found && b.library.written[std] != nil {
+		b.fuel -= 20 * nodeFuel * len(b.library.written[std])
 		whole := &syntax.Record{Pos: n.Pos}
 		for _, function := range slices.Sorted(maps.Keys(b.library.written[std])) {
 			whole.Fields = append(whole.Fields, syntax.Labelled[syntax.Expr]{Pos: n.Pos, Name: function, Value: &syntax.Field{Pos: n.Pos, Of: n, Name: function}})

@@ -31,8 +31,10 @@ const MaxErrors = 200
 
 // A check may take this many steps, and more for each byte of source, so its time is linear.
 const (
-	baseFuel    = 1_000_000
-	fuelPerByte = 10
+	baseFuel    = 2_000_000
+	fuelPerByte = 3
+	// nodeFuel is the price of a step that takes memory, which is thereby linear too.
+	nodeFuel = 4
 	// maxTypeDepth bounds an inferred type, which can be deeper than any that is written.
 	maxTypeDepth = 500
 )

@@ -97,6 +97,7 @@ func (c *checker) substitute(t *typ, s *substitution) *typ {
 		}
 		return t
 	}
+	c.fuel -= nodeFuel
 	filled := *t
 	filled.args = make([]*typ, len(t.args))
 	for i, arg := range t.args {
@@ -123,7 +124,7 @@ func (c *checker) underlying(t *typ) *typ {
 }
 
 func (c *checker) unknowns(n int) []*typ {
-	c.fuel -= n
+	c.fuel -= n * nodeFuel
 	all := make([]*typ, n)
 	for i := range all {
 		all[i] = fresh()
