@@ -108,6 +108,9 @@ func TestARunInAMachineSurvivesItsMonitor(t *testing.T) {
 		cli.printed("ready\n")
 		w.killMonitor()
 		cli.wait().exits(0).prints("ready\ngiven\nkept\n").says("no security boundary", "memory=128M cpus=1 pids=4096 disk=8G", "1 rebuild", "1 file changed")
+		if w.uid == os.Geteuid() {
+			w.copiesAlone("qemu-emulated", "--rung=qemu-emulated", "--memory=128M")
+		}
 	})
 }
 

@@ -2,6 +2,7 @@ package main
 
 import (
 	"encoding/json"
+	"fmt"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -9,6 +10,7 @@ import (
 	"github.com/bailey-runtime/bailey/client"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/lexicon"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -49,6 +51,15 @@ func (s *session) refusal(status client.Status) error {
 	why := *status.Problem
 	why.Message = found.Problem().Message
 	return &lexicon.Error{Problem: &why, Findings: found.Findings}
+}
+
+// describeLexLimit adds to describeLimits, which leaves out a cap on commands if the manifest lists none.
+func describeLexLimit(s client.Status) string {
+	m := s.Run.Manifest()
+	if limit := m.Budget.MaxCommands; s.StaticCheck == event.CheckLex && len(m.Commands) == 0 && limit != nil && *limit != manifest.Unlimited {
+		return fmt.Sprint(" max-commands=", *limit)
+	}
+	return ""
 }
 
 // describeCheck says which gates hold an admitted program.

@@ -109,7 +109,7 @@ func show(w io.Writer, s client.Status, changes string) {
 	}
 	if s.Run.Started != nil {
 		row("box", fmt.Sprintf("%s on %s", s.Rung, s.Host))
-		row("limits", describeLimits(s.Run.Manifest(), s.Rung, s.Limits))
+		row("limits", describeLimits(s.Run.Manifest(), s.Rung, s.Limits)+describeLexLimit(s))
 		row("used", describeUse(s))
 		for _, line := range describeDenials(s, 100) {
 			row("denied", line)

@@ -112,7 +112,7 @@ func (s *session) narrate(data event.Data, status client.Status) {
 		if !data.SecurityBoundary && data.Rung != manifest.RungProcess {
 			s.note("WARNING: %s is no security boundary. Do not use it for a program that you distrust.", data.Rung)
 		}
-		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeImage(status))
+		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeLexLimit(status)+describeImage(status))
 	case event.RunReprovisioning:
 		s.chat("the box died: %s; rebuilding it from the last checkpoint (attempt %d)", status.Run.Death.Message, status.Run.Attempt)
 	case event.EffectDenied:
