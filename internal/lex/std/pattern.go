@@ -35,7 +35,9 @@ func compile(m machine, pattern string, wide bool) (*program, error) {
 	if len(pattern) > maxPattern {
 		return nil, fmt.Errorf("a pattern of over %d bytes: %w", maxPattern, errDialect)
 	}
-	m.Spend(200+60*len(pattern), 4096+600*len(pattern))
+	// Parsing is quadratic in nested groups, and in alternatives that begin alike.
+	n := len(pattern)
+	m.Spend(200+60*n+n*n/2, 4096+600*n+n*n/4)
 	pattern, err := translate(m, pattern, wide)
 	if err != nil {
 		return nil, err
@@ -81,7 +83,7 @@ func translate(m machine, pattern string, wide bool) (string, error) {
 		switch {
 		case token[0] == '\\':
 			var err error
-			if token, err = translateEscape(m, token, inClass, wide); err != nil {
+			if token, err = translateEscape(m, token, inClass, folds, wide); err != nil {
 				return "", err
 			}
 		case inClass && slices.Contains([]string{"[", "&&", "--", "~~"}, token):
@@ -124,7 +126,7 @@ func nextToken(rest string, inClass bool) string {
 	return rest[:1]
 }
 
-func translateEscape(m machine, escape string, inClass, wide bool) (string, error) {
+func translateEscape(m machine, escape string, inClass, folds, wide bool) (string, error) {
 	// A table of Unicode's has up to about 800 ranges, which may be folded and are sorted.
 	const tableSteps, tableBytes = 40_000, 512 << 10
 	letter := escape[len(escape)-1]
@@ -138,7 +140,7 @@ func translateEscape(m machine, escape string, inClass, wide bool) (string, erro
 	case 's', 'S', 'd', 'D', 'w', 'W':
 		class := `[:` + pick(letter < 'a', "^", "") + map[byte]string{'s': "space", 'd': "digit", 'w': "word"}[letter|0x20] + `:]`
 		if wide {
-			m.Spend(5*tableSteps, 2*tableBytes)
+			m.Spend(pick(folds, 25, 1)*tableSteps, tableBytes)
 			class = wideClasses()[letter]
 		}
 		return pick(inClass, class, "["+class+"]"), nil

@@ -135,7 +135,7 @@ func payCopy(m machine, n int) {
 }
 
 // payScan pays for looking at each of n bytes.
-func payScan(m machine, n int) { m.Spend(n/4, 0) }
+func payScan(m machine, n int) { m.Spend(n/2, 0) }
 
 // room pays for a list of n items, each of which brings extra bytes, and returns an empty slice for them.
 func room(m machine, n, extra int) []value.Value {
