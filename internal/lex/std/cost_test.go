@@ -69,7 +69,7 @@ func parameters(signature string) (starts []string) {
 			starts = append(starts, token)
 		}
 		next = depth == 0 && token == ","
-		depth += pick(strings.Contains("([{", token), 1, 0) - pick(strings.Contains(")]}", token), 1, 0)
+		depth += pick(strings.ContainsAny(token, "([{"), 1, 0) - pick(strings.ContainsAny(token, ")]}"), 1, 0)
 	}
 	return starts
 }
