@@ -31,7 +31,12 @@ func TestSchemasMatchTheGoTypes(t *testing.T) {
 	for _, kind := range event.Kinds() {
 		// A service may add a field in a later release. A request may not hold an unknown one.
 		reflector.AllowAdditionalProperties = !event.IsRequest(kind.Zero)
-		want, err := json.MarshalIndent(cloudEvent(kind, reflector.Reflect(kind.Zero)), "", "  ")
+		data := reflector.Reflect(kind.Zero)
+		if program, found := data.Properties.Get("program"); found {
+			program.OneOf = either("argv", "lex")
+			program.Properties.Value("lex").OneOf = either("files", "packed")
+		}
+		want, err := json.MarshalIndent(cloudEvent(kind, data), "", "  ")
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -63,6 +68,10 @@ func cloudEvent(kind event.Kind, data *jsonschema.Schema) *jsonschema.Schema {
 	schema.Properties.Set("time", &jsonschema.Schema{Type: "string", Format: "date-time"})
 	schema.Properties.Set("data", data)
 	return schema
+}
+
+func either(this, that string) []*jsonschema.Schema {
+	return []*jsonschema.Schema{{Required: []string{this}}, {Required: []string{that}}}
 }
 
 func oneOf[T ~string](values ...T) *jsonschema.Schema {
