@@ -91,7 +91,7 @@ func TestNoEffectCanBeHidden(t *testing.T) {
 		`fn go[E](g :: () -> [| E] Int) -> List[Int] { list.map([1], fn (_ :: Int) -> Int { g() }) }`:                 "the tail `E`",
 		`fn go[E]() -> () -> [| E] Int { ` + leak + ` }`:                                                              "effect-row-mismatch",
 		`fn go[E](g :: () -> [| E] Int) -> () -> Int { g }`:                                                           "effect-row-mismatch",
-		`fn go(g :: () -> [| E] Int) -> Int { g() }  fn f() -> Int { go(` + leak + `) }`:                              "effect-row-mismatch",
+		`fn go(g :: () -> [| E] Int) -> Int { g() }  fn f() -> Int { go(` + leak + `) }`:                              "the tail `E` at 0.lex:3:18 is not among",
 		`type T[E] = () -> [| E] Int  fn f() -> T[Int] { ` + leak + ` }`:                                              "effect-row-mismatch",
 		`fn conv[A, B](a :: A) -> B { a }`:                                                                            "matches only itself",
 		`fn conv(a :: Never) -> () -> Int { a }  fn f() -> () -> Int { conv(` + leak + `) }`:                          "where `Never` is expected",
@@ -138,6 +138,9 @@ func TestOrdinaryMistakes(t *testing.T) {
 		`fn f() -> Int { match json.parse("") { Ok(r) => r.a, _ => 0 } }`:    "annotate it first",
 		`fn f() -> Bool { true + false }`:                                    "takes Int, Float or Str",
 		`fn f[T](a :: T) -> T { a - a }`:                                     "takes Int or Float",
+		`fn f() -> String { "" }`:                                            "nothing declares `String`",
+		`type Mode = None | Fast  fn f() -> Option[Int] { None }`:            "that of `Mode` hides",
+		`import "words" as w  fn f() -> Int { w.count() }`:                   "begins with ./",
 		`fn f() -> Int { f(1) }`:                                             "arity-mismatch",
 		`fn f() -> Int { 1(2) }`:                                             "not a function",
 		`fn f() -> Int { Nope }`:                                             "unknown-variant",
@@ -204,6 +207,7 @@ func TestBlowUpsAreRefused(t *testing.T) {
 		`fn f() -> Bool { let a0 := 1; let b0 := 1;` + repeat(80, "let a%d := (a%d, a%[2]d); let b%[1]d := (b%[2]d, b%[2]d);") + `a80 == b80 }`: "too large",
 		`fn f[T](a0 :: T) -> Int {` + repeat(2000, "let a%d := [a%d];") + `1 }`:                                                                 "too large",
 		`fn f() -> Int {` + strings.Repeat(" net", 100_000) + ` 1 }`:                                                                            "too large",
+		`fn e[T]() -> T { e() }  fn f() -> Result[Int, Str] {` + strings.Repeat(" e()"+strings.Repeat("?", 900), 200) + ` }`:                    "too large",
 		`type A = B  type B = A  fn f() -> A { 1 }`:                                                                                             "too large",
 		`type A = List[List[A]]  fn f(a :: A) -> List[A] { a }`:                                                                                 "too large",
 		`type A[T] = A[(T, T)]  fn f(a :: A[Int]) -> Int { a.x }`:                                                                               "too large",
@@ -236,4 +240,22 @@ func FuzzCheck(f *testing.F) {
 			t.Fatal("a function was not checked")
 		}
 	})
+}
+
+func TestAnAliasThatHoldsItselfHasAShapeThatDoes(t *testing.T) {
+	program, errs := checked(t, imports+`type N[T] = { a :: Option[N[T]], b :: List[N[T]], v :: T }  fn f() -> Result[N[Int], Str] { json.parse("") }`)
+	if errs != nil || len(program.Shapes) != 1 {
+		t.Fatal(describe(errs))
+	}
+	for _, s := range program.Shapes {
+		if s.Parts[0].Parts[0] != s || s.Parts[1].Parts[0] != s || s.Parts[2].Kind != check.IntShape {
+			t.Errorf("got %+v", s)
+		}
+	}
+}
+
+func TestAnInterpolationAsksForItsImportOnce(t *testing.T) {
+	if _, errs := checked(t, `fn f(n :: Str) -> Str { f"a {n} b {n}" }`); len(errs) != 1 || !strings.Contains(describe(errs), "interpolated") {
+		t.Error(describe(errs))
+	}
 }

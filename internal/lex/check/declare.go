@@ -1,6 +1,7 @@
 package check
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -87,6 +88,9 @@ func (c *checker) defineTypes(m *module) {
 				continue
 			}
 			// Constructors share one namespace, in which the last wins.
+			if hidden := cmp.Or(c.variants[v.name], c.library.variants[v.name]); hidden != nil {
+				def.hides = hidden
+			}
 			def.variants, c.variants[v.name] = append(def.variants, v), v
 		}
 		c.adopt(m, def)
@@ -150,6 +154,8 @@ func (s *typeScope) row(written syntax.Row) (r row) {
 	r.effects = normal(r.effects)
 	if i := slices.IndexFunc(s.tails, func(t *tail) bool { return t.name == written.Tail }); i >= 0 {
 		r.tail = s.tails[i]
+	} else if written.Tail != "" {
+		s.dropped = written
 	}
 	return r
 }
@@ -213,7 +219,7 @@ func (s *typeScope) definition(t *syntax.Named) *typeDef {
 		}
 	}
 	if s.opaque[name] == nil {
-		s.opaque[name] = &typeDef{name: name}
+		s.opaque[name] = &typeDef{name: name, undeclared: true}
 	}
 	return s.opaque[name]
 }

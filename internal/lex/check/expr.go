@@ -81,7 +81,7 @@ func (b *body) fieldOf(at syntax.Node, of *typ, name string) *typ {
 	case t.kind == record && t.field(name) != nil:
 		return t.field(name)
 	case t.kind == record:
-		b.report(at.Position().Errorf(RuleUnknownField, "`%s` has no field `%s`", of, clip(name)).Fix("%s", nearest(name, slices.Clone(t.names))))
+		b.report(at.Position().Errorf(RuleUnknownField, "`%s` has no field `%s`", of, clip(name)).Fix("%s", b.nearest(name, slices.Clone(t.names))))
 	case t.kind == unknown:
 		b.report(at.Position().Errorf(RuleTypeMismatch, "the type of this record is not known yet, so it has no field `%s`", clip(name)).
 			Fix("annotate it first, as in let r :: Result[Config, Str] := json.parse(text)"))
@@ -216,6 +216,7 @@ func (b *body) try(x *syntax.Try) *typ {
 	result := func(value, failure *typ) *typ {
 		return build(typ{def: b.library.types["Result"], args: []*typ{value, failure}})
 	}
+	b.fuel -= 5 * nodeFuel
 	value, failure := fresh(), fresh()
 	b.fit(x, b.expr(&x.Operand), result(value, failure), "the value before ?")
 	if b.frame.result == nil {

@@ -3,6 +3,7 @@ package check
 import (
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/agnivade/levenshtein"
 
@@ -33,16 +34,21 @@ func (b *body) name(e *syntax.Expr, n *syntax.Name) *typ {
 	switch i := b.module.imports[n.Name]; {
 	case i != nil && i.File != nil:
 		err.Message, err.Hint = "the module `"+clip(n.Name)+"` is not a value", "name one of its functions"
+	case i != nil && !strings.HasPrefix(i.Path, "std."):
+		err.Message, err.Hint = "there is no module `"+clip(i.Path)+"`", `a file's path begins with ./ or ../, and the library's with std.`
 	case i != nil:
-		err.Message, err.Hint = "there is no module `"+clip(i.Path)+"`", nearest(n.Name, slices.Collect(maps.Keys(b.library.written)))
+		err.Message, err.Hint = "there is no module `"+clip(i.Path)+"`", b.nearest(n.Name, slices.Collect(maps.Keys(b.library.written)))
 	case b.library.written[n.Name] != nil:
 		err.Hint = `add: import "std.` + n.Name + `" as ` + n.Name
+		if strings.HasPrefix(n.Source.Text[n.Offset:], `f"`) {
+			err.Message = "an interpolated string is joined with str.concat, and `str` is not defined"
+		}
 	default:
 		known := slices.Collect(maps.Keys(b.module.funcs))
 		for _, l := range b.trail {
 			known = append(known, l.binding.Name)
 		}
-		err.Hint = nearest(n.Name, known)
+		err.Hint = b.nearest(n.Name, known)
 	}
 	b.report(err)
 	return brokenType
@@ -68,7 +74,7 @@ func (b *body) member(e *syntax.Expr, f *syntax.Field) *typ {
 		funcs := b.modules[i.File].funcs
 		if funcs[f.Name] == nil {
 			b.report(f.Errorf(RuleUnknownName, "%s has no function `%s`", clip(i.File.Source.Name), clip(f.Name)).
-				Fix("%s", nearest(f.Name, slices.Collect(maps.Keys(funcs)))))
+				Fix("%s", b.nearest(f.Name, slices.Collect(maps.Keys(funcs)))))
 			return brokenType
 		}
 		*e = n
@@ -81,7 +87,7 @@ func (b *body) member(e *syntax.Expr, f *syntax.Field) *typ {
 	s := b.stdFunction(std, f.Name)
 	if s == nil {
 		b.report(f.Errorf(RuleUnknownField, "std.%s has no function `%s`", std, clip(f.Name)).
-			Fix("%s", nearest(f.Name, slices.Collect(maps.Keys(b.library.written[std])))))
+			Fix("%s", b.nearest(f.Name, slices.Collect(maps.Keys(b.library.written[std])))))
 		return brokenType
 	}
 	*e, n.Std, b.uses.Std = n, std+"."+f.Name, append(b.uses.Std, n)
@@ -102,7 +108,7 @@ func (b *body) watch(n *syntax.Name, args []*typ) {
 	case "json.parse", "json.parse_strict", "toml.parse", "toml.parse_strict", "yaml.parse", "yaml.parse_strict", "http.json_body":
 		b.later = append(b.later, func() {
 			b.at = n.Pos
-			b.program.Shapes[n] = b.shape(args[0], map[*typeDef]*Shape{}, 0)
+			b.program.Shapes[n] = b.shape(args[0], map[*typeDef][]shaped{}, 0)
 		})
 	case "conc.ask", "conc.tell", "conc.lookup":
 		// Nothing ties a message or a reply to its actor, so one that held a function could change its row.
@@ -141,9 +147,9 @@ func (c *checker) mayHoldFunction(t *typ, seen map[*typeDef]bool, depth int) boo
 }
 
 // nearest suggests one of known, if any is near.
-func nearest(name string, known []string) string {
-	const longest, most = 64, 5000
-	if len(name) > longest || len(known) > most {
+func (c *checker) nearest(name string, known []string) string {
+	const longest, most, firstErrors = 64, 5000, 10
+	if len(name) > longest || len(known) > most || len(c.errors) >= firstErrors {
 		return ""
 	}
 	slices.Sort(known)

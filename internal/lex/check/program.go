@@ -77,6 +77,8 @@ type checker struct {
 	library *library
 	errors  []*syntax.Error
 	fuel    int
+	// dropped is the latest row whose tail was not declared, for a hint.
+	dropped syntax.Row
 	// at is the place to blame when a limit is reached.
 	at syntax.Pos
 
@@ -144,6 +146,9 @@ func (c *checker) run(files []*syntax.File) {
 }
 
 func (c *checker) report(err *syntax.Error) {
+	if n := len(c.errors); n > 0 && *c.errors[n-1] == *err {
+		return // The parts of an interpolated string share a place.
+	}
 	if len(c.errors) == MaxErrors {
 		c.giveUp(err.Errorf(syntax.RuleLimit, "there are more than %d errors", MaxErrors).Fix("mend these, and check again"))
 	}

@@ -1,5 +1,7 @@
 package check
 
+import "slices"
+
 // Shape is what a decoded value must look like. Shapes may form a cycle.
 type Shape struct {
 	Kind ShapeKind
@@ -33,20 +35,25 @@ var primitiveShapes = map[*typ]ShapeKind{
 	intType: IntShape, floatType: FloatShape, boolType: BoolShape, strType: StrShape, bytesType: BytesShape, unitType: UnitShape,
 }
 
-// shape follows an alias with parameters only so far, since one may hold itself at ever new arguments.
-func (c *checker) shape(t *typ, seen map[*typeDef]*Shape, depth int) *Shape {
-	const deepest = 24
+// shaped is the shape of an alias at some arguments.
+type shaped struct {
+	args  []*typ
+	shape *Shape
+}
+
+func (c *checker) shape(t *typ, seen map[*typeDef][]shaped, depth int) *Shape {
 	c.spend(depth)
 	t = t.actual()
 	s := &Shape{}
-	if t.isAlias() && len(t.args) == 0 {
-		if seen[t.def] != nil {
-			return seen[t.def]
+	if t.isAlias() {
+		for _, earlier := range seen[t.def] {
+			if c.spend(depth); slices.EqualFunc(earlier.args, t.args, func(a, b *typ) bool { return a.actual() == b.actual() }) {
+				return earlier.shape
+			}
 		}
-		seen[t.def] = s
-	} else if t.isAlias() && depth > deepest {
-		return s
+		seen[t.def] = append(seen[t.def], shaped{t.args, s})
 	}
+	c.fuel -= nodeFuel
 	switch t = c.underlying(t); {
 	case t.kind == record:
 		s.Kind, s.Names = RecordShape, t.names

@@ -45,6 +45,9 @@ type typeDef struct {
 	body     *typ
 	variants []*variant
 	decl     *syntax.TypeDecl
+	// These two serve hints. hides is another union's constructor that one of this union's replaces.
+	undeclared bool
+	hides      *variant
 	// same is the library's type that this repeats, if it does.
 	same *typeDef
 }

@@ -1,6 +1,7 @@
 package check
 
 import (
+	"fmt"
 	"slices"
 
 	"github.com/bailey-runtime/bailey/internal/lex/syntax"
@@ -157,12 +158,16 @@ func (c *checker) explain(why clash, got, want *typ, role string) {
 	err := c.at.Errorf(why, "%s has the type `%s`, where `%s` is expected", role, got, want)
 	isParameter := func(t *typ) bool { return t.actual().kind == parameter }
 	switch got, want = got.actual(), want.actual(); {
+	case why == RuleRowMismatch && c.dropped.Tail != "":
+		err.Hint = fmt.Sprintf("the tail `%s` at %s is not among its function's type parameters, and so stands for no effect", c.dropped.Tail, c.dropped.Pos)
 	case why == RuleRowMismatch:
 		err.Hint = "the effects of two function types must be the same; a tail such as [| E] takes any"
 	case why == RuleInfiniteType:
 		err.Hint = "a type cannot hold itself; declare a union for it"
 	case isParameter(got) || isParameter(want):
 		err.Hint = "a type parameter stands for whatever the caller chooses, so it matches only itself"
+	case got.def != nil && want.def != nil && aboutNames(got.def, want.def) != "":
+		err.Hint = aboutNames(got.def, want.def)
 	case got == intType && want == floatType:
 		err.Hint = "convert it with int.to_float"
 	case got == intType && want == strType:
@@ -171,4 +176,18 @@ func (c *checker) explain(why clash, got, want *typ, role string) {
 		err.Hint = "these are two types with one name"
 	}
 	c.report(err)
+}
+
+// aboutNames explains a mismatch that comes of how names are resolved, if it may.
+func aboutNames(a, b *typeDef) string {
+	for _, pair := range [][2]*typeDef{{a, b}, {b, a}} {
+		switch one, other := pair[0], pair[1]; {
+		case one == other:
+		case one.undeclared:
+			return fmt.Sprintf("nothing declares `%s`, so it matches only itself; the basic types are Int, Float, Bool, Str, Bytes and Unit", clip(one.name))
+		case one.hides != nil && one.hides.of == other:
+			return fmt.Sprintf("both have a constructor `%s`, and that of `%s` hides the other in every file; rename one", one.hides.name, one.name)
+		}
+	}
+	return ""
 }

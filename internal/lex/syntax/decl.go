@@ -129,6 +129,8 @@ func (p *parser) effect() Effect {
 	switch t := p.token; {
 	case t.broken || t.kind != tokenStr && t.kind != tokenInt && t.kind != tokenName:
 		panic(p.expected("a string, a whole number or a name"))
+	case len(t.text) > MaxLabel:
+		panic(p.pos().Errorf(RuleLimit, "this label is over %d bytes long", MaxLabel).Fix("shorten it"))
 	case t.kind == tokenInt:
 		effect.Arg = strconv.FormatInt(p.literal().Int, 10)
 	case t.kind == tokenStr:

@@ -5,6 +5,16 @@ import "slices"
 func (p *parser) expr() Expr {
 	p.enter()
 	defer p.leave()
+	at, links, tallest := p.pos(), p.links, p.tallest
+	p.links, p.tallest = 0, 0
+	value := p.pipeline()
+	if p.links, p.tallest = links, max(tallest, p.tallest+p.links+1); p.tallest > MaxHeight {
+		panic(at.Errorf(RuleLimit, "this stacks over %d operations on each other", MaxHeight).Fix("name its parts with let"))
+	}
+	return value
+}
+
+func (p *parser) pipeline() Expr {
 	value := p.binary(1)
 	for length := 1; p.take("|>"); length++ {
 		p.chain(length)

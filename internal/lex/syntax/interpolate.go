@@ -19,6 +19,7 @@ func (p *parser) interpolation() Expr {
 			hole.advance()
 			part, done = hole.expr(), done+size
 			hole.end()
+			p.tallest = max(p.tallest, hole.tallest)
 		}
 		if whole != nil {
 			part = &Call{here, &Field{at, &Name{Pos: at, Name: "str"}, "concat"}, []Expr{whole, part}}

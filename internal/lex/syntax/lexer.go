@@ -77,6 +77,9 @@ func (l *lexer) next() (t token) {
 		for l.at < len(l.text) && (isLetter(l.text[l.at]) || isDigit(l.text[l.at])) {
 			l.at++
 		}
+		if l.at-start > MaxName {
+			panic(l.pos(start).Errorf(RuleLimit, "this name is over %d bytes long", MaxName).Fix("shorten it"))
+		}
 		if t.kind = tokenName; isKeyword(l.text[start:l.at]) {
 			t.kind = tokenFixed
 		}

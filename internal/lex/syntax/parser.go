@@ -14,6 +14,8 @@ type parser struct {
 	lexer lexer
 	token token
 	depth int
+	// links counts the current expression's own operations, and tallest is the greatest height among its parts.
+	links, tallest int
 	// aliases are those of the imports so far. After one, a capitalised name is a constructor and not a field.
 	aliases map[string]bool
 }
@@ -139,7 +141,7 @@ func (p *parser) enter() {
 func (p *parser) leave() { p.depth-- }
 
 func (p *parser) chain(length int) {
-	if length > MaxChain {
+	if p.links++; length > MaxChain {
 		panic(p.pos().Errorf(RuleLimit, "this chains over %d operations", MaxChain).Fix("name its parts with let"))
 	}
 }

@@ -18,6 +18,10 @@ const (
 	MaxNesting = 96
 	// MaxChain bounds a run of operators, pipes, calls or interpolated parts.
 	MaxChain = 1000
+	// MaxHeight bounds chains within chains, and so the depth of any walk over a tree.
+	MaxHeight = 10_000
+	// MaxName bounds a name, and MaxLabel an effect's argument, so that to compare two is cheap.
+	MaxName, MaxLabel = 256, 1024
 )
 
 // Source is the text of one file.
