@@ -91,4 +91,4 @@ func (e *Error) Fix(format string, args ...any) *Error {
 	return e
 }
 
-func (e *Error) Error() string { return e.Pos.String() + ": " + e.Message }
+func (e *Error) Error() string { return e.String() + ": " + e.Message }
