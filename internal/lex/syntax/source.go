@@ -21,7 +21,8 @@ const (
 	// MaxHeight bounds chains within chains, and so the depth of any walk over a tree.
 	MaxHeight = 10_000
 	// MaxName bounds a name, and MaxLabel an effect's argument, so that to compare two is cheap.
-	MaxName, MaxLabel = 256, 1024
+	MaxName  = 256
+	MaxLabel = 1024
 )
 
 // Source is the text of one file.
