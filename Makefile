@@ -10,15 +10,21 @@ BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath
 LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLINT  ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 
-.PHONY: build test test-kvm lint bench install dist clean
+.PHONY: build test test-packages test-e2e test-kvm lint bench install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/bailey ./cmd/bailey-guest
 
-# The end-to-end tests drive bin/, which Go's test cache cannot see.
+# Side by side, because each spends much of its time waiting.
 test: build
+	$(MAKE) --no-print-directory --jobs=2 --keep-going test-packages test-e2e
+
+test-packages:
 	GOWORK=off go test -timeout 20m ./...
-	cd e2e && go test -count=1 -timeout 15m ./...
+
+# These drive bin/, which Go's test cache cannot see.
+test-e2e:
+	cd e2e && go test -count=1 -timeout 20m ./...
 
 # TESTFLAGS go to the test binary, as in TESTFLAGS='-test.v -test.run=Freeze'.
 test-kvm:
