@@ -11,6 +11,7 @@ require (
 	github.com/go-openapi/runtime v0.24.0
 	github.com/google/btree v1.1.2
 	github.com/google/go-containerregistry v0.22.1
+	github.com/google/jsonschema-go v0.4.3
 	github.com/hashicorp/yamux v0.1.2
 	github.com/invopop/jsonschema v0.14.0
 	github.com/klauspost/compress v1.21.0

@@ -16,15 +16,10 @@
 package commands
 
 import (
-	"bytes"
 	"encoding/json"
-	"maps"
-	"regexp"
-	"slices"
-	"strings"
 	"time"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/grant"
@@ -51,7 +46,7 @@ type Command struct {
 	Needs grant.Grant
 	Cost  Cost
 
-	schema  *jsonschema.Schema
+	schema  *jsonschema.Resolved
 	argv    []string
 	dir     string
 	timeout time.Duration
@@ -70,46 +65,15 @@ func (c Command) Check(arguments []byte) ([]byte, error) {
 		return problem.Invalid(ReasonBadArguments, "the arguments of %s %s", c.Name, printable.Clip(why, 1000)).
 			Fix("pass one JSON object that fits the command's schema")
 	}
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(arguments))
+	value, err := decode(arguments)
 	if err != nil {
 		return nil, bad("are not JSON: " + err.Error())
 	}
 	if _, isObject := value.(map[string]any); !isObject {
 		return nil, bad("are not an object")
 	}
-	if hasHugeNumber(value) {
-		return nil, bad("hold a number with an exponent of over three digits")
-	}
 	if err := c.schema.Validate(value); err != nil {
-		return nil, bad("do not fit its schema: " + describe(err))
+		return nil, bad("do not fit its schema: " + err.Error())
 	}
 	return json.Marshal(value)
-}
-
-var hugeNumber = regexp.MustCompile(`[eE][-+]?[0-9]{4}`)
-
-// hasHugeNumber spares the schema's exact arithmetic a million digits from a few bytes.
-func hasHugeNumber(value any) bool {
-	switch value := value.(type) {
-	case json.Number:
-		return hugeNumber.MatchString(string(value))
-	case []any:
-		return slices.ContainsFunc(value, hasHugeNumber)
-	case map[string]any:
-		return slices.ContainsFunc(slices.Collect(maps.Values(value)), hasHugeNumber)
-	default:
-		return false
-	}
-}
-
-// describe puts a schema's findings on one line, without the heading that names the schema.
-func describe(err error) string {
-	lines := strings.Split(err.Error(), "\n")
-	if len(lines) > 1 {
-		lines = lines[1:]
-	}
-	for i, line := range lines {
-		lines[i] = strings.TrimLeft(line, " -")
-	}
-	return strings.Join(lines, "; ")
 }

@@ -30,8 +30,8 @@ func TestFormatOne(t *testing.T) {
 		t.Fatalf("%+v, %v", c, err)
 	}
 	for arguments, want := range map[string]string{
-		`{}`: "title", `{"title": 1}`: "want string", `{"title": "a", "x": 1}`: "'x'", `[]`: "not an object", `{} {}`: "not JSON",
-		`{"title": "a", "size": 1e999999}`: "exponent",
+		`{}`: "title", `{"title": 1}`: `want "string"`, `{"title": "a", "x": 1}`: `"x"`, `[]`: "not an object", `{} {}`: "not JSON",
+		`{"title": "a", "size": 1e999999}`: "out of range", `{"title": "a", "size": 5.1}`: "maximum",
 	} {
 		if _, err := c.Check([]byte(arguments)); !problem.Is(err, commands.ReasonBadArguments) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", arguments, err)
@@ -42,7 +42,7 @@ func TestFormatOne(t *testing.T) {
 		t.Fatal(err)
 	}
 	ran, err := c.Run(t.Context(), commands.Invocation{Run: event.Key{Run: "r1"}, Key: "k", Arguments: arguments})
-	if err != nil || ran.Status != 3 || string(ran.Output) != `{"size":1.50,"title":"; id"} k r1 `+"\n" || ran.Stderr != "oops\n" {
+	if err != nil || ran.Status != 3 || string(ran.Output) != `{"size":1.5,"title":"; id"} k r1 `+"\n" || ran.Stderr != "oops\n" {
 		t.Errorf("%d, %q, %q, %v", ran.Status, ran.Output, ran.Stderr, err)
 	}
 }
@@ -54,6 +54,7 @@ func TestABadFileIsNamedWithItsFault(t *testing.T) {
 		good + "costs: 1": "costs", good + "run: [b]": "already", good + "version: 2\nnew: 1": "version 2", good + "timeout: 2h": "timeout",
 		good + "cost: {money: -1}": "sum of money", good + "needs: {exec: ReadOnly}": "ReadOnly", good + "arguments: {type: thing}": "JSON Schema",
 		good + "arguments: {$ref: 'file:///etc/passwd'}": "JSON Schema", good + strings.Repeat("#", 70_000): "64K",
+		good + "arguments: {properties: {default: {type: string, format: uri}}}": "use pattern",
 	} {
 		if _, err := load(t, text); !problem.Is(err, commands.ReasonMalformed) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: %v", text, err)

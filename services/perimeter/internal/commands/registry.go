@@ -3,7 +3,6 @@ package commands
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -13,7 +12,6 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bailey-runtime/bailey/schemas/grant"
@@ -107,28 +105,4 @@ func parse(data []byte) (Command, error) {
 		Class: *d.Class, Needs: grant.Grant(d.Needs), Cost: d.Cost,
 		schema: schema, argv: d.Run, timeout: cmp.Or(d.Timeout, defaultTimeout),
 	}, err
-}
-
-// compile gives a command with no schema one that takes no arguments.
-func compile(arguments map[string]any) (*jsonschema.Schema, error) {
-	const name = "bailey:arguments"
-	text, err := json.Marshal(arguments)
-	if err != nil {
-		return nil, fmt.Errorf("its arguments are not JSON: %w", err)
-	}
-	if arguments == nil {
-		text = []byte(`{"additionalProperties": false}`)
-	}
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(text))
-	compiler := jsonschema.NewCompiler()
-	compiler.AssertFormat()
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	if err := errors.Join(err, compiler.AddResource(name, document)); err != nil {
-		return nil, err
-	}
-	schema, err := compiler.Compile(name)
-	if err != nil {
-		return nil, fmt.Errorf("its arguments are not a JSON Schema: %s", describe(err))
-	}
-	return schema, nil
 }
