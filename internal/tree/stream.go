@@ -106,6 +106,11 @@ func (w *streamWriter) finish(ctx context.Context) (Content, error) {
 
 var blobBuffers = sync.Pool{New: func() any { return new([MaxBlobSize]byte) }}
 
+// Write stores all of r, for NewReader.
+func Write(ctx context.Context, sink Sink, r io.Reader) (Content, error) {
+	return writeStream(ctx, sink, r, func(int) {})
+}
+
 // writeStream stores all of r, and tells stored the size of each piece.
 func writeStream(ctx context.Context, sink Sink, r io.Reader, stored func(int)) (Content, error) {
 	buffer := blobBuffers.Get().(*[MaxBlobSize]byte)

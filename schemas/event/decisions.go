@@ -26,6 +26,8 @@ type RunAdmitted struct {
 	// Effects are those that a Lex program can reach, and Hosts those of its literal URLs, up to 256.
 	Effects []string `json:"effects,omitempty"`
 	Hosts   []string `json:"net_hosts,omitempty"`
+	// Capsules are the run's own, if its program is one, and those of its tools.
+	Capsules []Installed `json:"capsules,omitempty"`
 }
 
 // Check says what the checker could tell about the program itself.

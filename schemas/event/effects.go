@@ -58,6 +58,10 @@ const (
 	// EffectLex is one call of a Lex function that the grant governs. The box
 	// carries it out, so it costs what it reserved and no budget.charged follows.
 	EffectLex EffectKind = "lex"
+	// EffectSpawn is a child run.
+	EffectSpawn EffectKind = "spawn"
+	// EffectTool is one call of a tool, which is a child run too.
+	EffectTool EffectKind = "tool"
 	// EffectUnlisted stands for denials that were only counted.
 	EffectUnlisted EffectKind = "unlisted"
 )
@@ -69,6 +73,8 @@ type EffectAllowed struct {
 	// Reserved is the most that it can cost. That counts as used until a
 	// budget.charged event releases it, and for good if none does.
 	Reserved Usage `json:"reserved,omitzero"`
+	// Child is the run that a spawn or a tool call starts.
+	Child *Child `json:"child,omitempty"`
 }
 
 // EffectDenied records an effect that did not happen.
@@ -111,6 +117,8 @@ type BudgetCharged struct {
 	Cost     Usage  `json:"cost"`
 	Released Usage  `json:"released,omitzero"`
 	Result   Result `json:"result,omitzero"`
+	// Child is set if the effect was a child run. A later box may settle for it, with no Of.
+	Child *ChildEnded `json:"child,omitempty"`
 }
 
 // Result is what came of an effect.

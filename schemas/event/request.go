@@ -33,6 +33,12 @@ type RunRequested struct {
 	Stdin     Stdin             `json:"stdin,omitzero"`
 	// ImageDigest pins the manifest's image. It may be left out if that ends in a digest.
 	ImageDigest digest.Digest `json:"image_digest,omitzero"`
+	// Input is the whole of stdin, in place of Stdin. A rebuilt box reads it again.
+	Input Content `json:"input,omitzero"`
+	// Tools pins each tool of the manifest that has an image or is a capsule.
+	Tools []ToolPin `json:"tools,omitempty"`
+	// Parent is set for a run that a box asked for.
+	Parent *Parent `json:"parent,omitempty"`
 }
 
 // Image is the run's image with its digest, or empty if it has none.
@@ -44,11 +50,13 @@ func (r RunRequested) Image() manifest.Image {
 }
 
 // Program is what runs in the box. All of it goes on the record. It has
-// exactly one of Argv and Lex.
+// exactly one of Argv, Lex and Capsule.
 type Program struct {
 	Argv []string `json:"argv,omitempty"`
 	// Lex is checked against the grant, and then interpreted in the box.
 	Lex *lexicon.Invocation `json:"lex,omitempty"`
+	// Capsule runs with what its contract needs, if the manifest gives that.
+	Capsule *Capsule `json:"capsule,omitempty"`
 	// Env holds NAME=VALUE pairs. The box inherits nothing else.
 	Env []string `json:"env,omitempty"`
 }

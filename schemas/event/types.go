@@ -39,6 +39,7 @@ func kindOf[D Data](name string, writers ...trust.Service) Kind {
 
 func (RunRequested) kind() Kind { return kindOf[RunRequested]("run.requested") }
 func (RunStop) kind() Kind      { return kindOf[RunStop]("run.stop") }
+func (ToolRevoke) kind() Kind   { return kindOf[ToolRevoke]("tool.revoke") }
 func (RunAdmitted) kind() Kind  { return kindOf[RunAdmitted]("run.admitted", trust.Checker) }
 func (RunRefused) kind() Kind {
 	return kindOf[RunRefused]("run.refused", trust.Checker, trust.Resolver)
@@ -49,6 +50,7 @@ func (BoxStarting) kind() Kind   { return kindOf[BoxStarting]("box.starting", tr
 func (EffectAllowed) kind() Kind { return kindOf[EffectAllowed]("effect.allowed", trust.Perimeter) }
 func (EffectDenied) kind() Kind  { return kindOf[EffectDenied]("effect.denied", trust.Perimeter) }
 func (BudgetCharged) kind() Kind { return kindOf[BudgetCharged]("budget.charged", trust.Perimeter) }
+func (ChildRecalled) kind() Kind { return kindOf[ChildRecalled]("child.recalled", trust.Perimeter) }
 func (CheckpointSaved) kind() Kind {
 	return kindOf[CheckpointSaved]("checkpoint.saved", trust.Perimeter)
 }
@@ -67,8 +69,8 @@ func (MessageIgnored) kind() Kind {
 
 var kinds = func() (all []Kind) {
 	for _, data := range []Data{
-		RunRequested{}, RunStop{}, RunAdmitted{}, RunRefused{}, RunQueued{}, RunPlaced{},
-		BoxStarting{}, EffectAllowed{}, EffectDenied{}, BudgetCharged{}, CheckpointSaved{}, BoxExited{}, BoxDied{},
+		RunRequested{}, RunStop{}, ToolRevoke{}, RunAdmitted{}, RunRefused{}, RunQueued{}, RunPlaced{},
+		BoxStarting{}, EffectAllowed{}, EffectDenied{}, BudgetCharged{}, ChildRecalled{}, CheckpointSaved{}, BoxExited{}, BoxDied{},
 		BoxLost{}, RunReprovisioning{}, RunEnded{}, Entry{}, Seal{}, MessageIgnored{},
 	} {
 		all = append(all, data.kind())

@@ -34,6 +34,10 @@ type Manifest struct {
 	// AllowNoBoundary lets what runs under this manifest name a rung that is
 	// no security boundary.
 	AllowNoBoundary bool `json:"allow_no_boundary,omitzero"`
+	// Tools are what the box may call, each with no more authority than the box has.
+	Tools map[ToolName]Tool `json:"tools,omitempty"`
+	// Signers are those whose capsules the run trusts.
+	Signers []Signer `json:"signers,omitempty"`
 	// Actuation is nil if no actuator may be driven.
 	Actuation *Actuation `json:"actuation,omitempty"`
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/host"
@@ -79,7 +80,10 @@ type Spec struct {
 	Trust []byte
 	// Files are what the box starts with, read from Blobs.
 	Files Files
-	Blobs tree.Source
+	// Capsule, unless zero, is a tree that the program can read and execute, but not change,
+	// at every filesystem level. BAILEY_CAPSULE is its path, and Argv[0] is then a path inside it, unless that is absolute.
+	Capsule digest.Digest
+	Blobs   tree.Source
 }
 
 // Files names the trees of /workspace and $HOME. Zero is the empty tree.
@@ -105,6 +109,9 @@ type Ports struct {
 	Network func(ctx context.Context, packets io.ReadWriter)
 	// Call serves `bailey-guest call`, several at a time. ctx ends with the box.
 	Call func(ctx context.Context, call Call) (Answer, error)
+	// Errand serves `bailey-guest spawn` and `tool`, several at a time, apart from
+	// calls. ctx ends with the box, or as soon as the process that asked is gone.
+	Errand func(ctx context.Context, errand wire.Errand, stdio Stdio) (wire.Report, error)
 }
 
 // Call is a box's request for a mediated command. Nothing in it is checked.
@@ -114,6 +121,13 @@ type Call struct {
 	Key string
 	// Arguments should be a JSON object.
 	Arguments []byte
+}
+
+// Stdio are the streams of the process that sent an errand. A Read or a Write
+// fails once the errand's context has ended. Each may be used by its own goroutine.
+type Stdio struct {
+	In       io.Reader
+	Out, Err io.Writer
 }
 
 // Answer is what a command printed, and how it ended.
