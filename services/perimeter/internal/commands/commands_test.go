@@ -69,6 +69,22 @@ func TestABadFileIsNamedWithItsFault(t *testing.T) {
 	}
 }
 
+func TestNoFileMakesTheBuiltInCommandRunnable(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.WriteFile(filepath.Join(dir, "fs.delete_all.yaml"), []byte("class: reversible-cheap\nrun: ['true']"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, registry := range []commands.Registry{{}, {Dir: dir}} {
+		c, err := registry.Load(commands.DeleteAll)
+		if err != nil || c.Class != route.IrreversibleConsequential {
+			t.Fatalf("%+v, %v", c, err)
+		}
+		if _, err := c.Run(t.Context(), commands.Invocation{}); !problem.Is(err, commands.ReasonNotStarted) {
+			t.Errorf("running it: %v", err)
+		}
+	}
+}
+
 func TestAProgramIsHeldToItsLimits(t *testing.T) {
 	for text, want := range map[string]string{"run: [yes]": "printed over 1M", "run: [sh, -c, 'sleep 600 & sleep 600']\ntimeout: 10ms": "did not end"} {
 		c, err := load(t, "class: reversible-cheap\n"+text)

@@ -39,6 +39,9 @@ type Ran struct {
 // Run starts the program as the perimeter's user, outside any box. It kills
 // the process group at the time-out, or when ctx ends.
 func (c Command) Run(ctx context.Context, call Invocation) (Ran, error) {
+	if len(c.argv) == 0 {
+		return Ran{}, problem.Failed(ReasonNotStarted, "the command %s has no program", c.Name)
+	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
 	stdout, stderr := &head{limit: maxOutput, onOverflow: cancel}, &head{limit: maxStderr, onOverflow: func() {}}
