@@ -23,6 +23,7 @@ func (m Manifest) CheckRunnable() error {
 	}{
 		{"secrets", slices.Contains(m.Secrets, EverySecret)},
 		{"commands", slices.Contains(m.Commands, EveryCommand)},
+		{"signers", slices.Contains(m.Signers, EverySigner)},
 		{"hosts", slices.Contains(m.Hosts, EveryMapping())},
 	} {
 		if list.wild {

@@ -1,6 +1,8 @@
 package manifest
 
 import (
+	"strings"
+
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -22,13 +24,19 @@ func decode(root node, read reader, check func() *fault) error {
 		return err
 	}
 	if f := check(); f != nil {
-		at, known := document.places[f.field]
-		if !known {
-			at = root.at
-		}
-		return at.mark(f.problem)
+		return nearest(document.places, f.field).mark(f.problem)
 	}
 	return nil
+}
+
+// nearest is the place of f or, if that was omitted, of what should hold it.
+func nearest(places map[field]position, f field) position {
+	for {
+		if at, known := places[f]; known {
+			return at
+		}
+		f = f[:max(0, strings.LastIndexByte(string(f), '.'))]
+	}
 }
 
 func readVersion(v value) error {
@@ -47,27 +55,13 @@ func readVersion(v value) error {
 
 func readManifest(m *Manifest) reader {
 	return object(fields{
-		"version": readVersion,
-		"goal":    readGoal(&m.Goal),
-		"grant": object(fields{
-			"filesystem": parsed(&m.Grant.Filesystem, grant.ParseFilesystem),
-			"network":    parsed(&m.Grant.Network, grant.ParseNetwork),
-			"exec":       parsed(&m.Grant.Exec, grant.ParseExec),
-		}),
-		"budget": object(fields{
-			"wall_clock_secs": optional(&m.Budget.WallClockSecs, count),
-			"max_commands":    optional(&m.Budget.MaxCommands, count),
-			"max_money_cents": optional(&m.Budget.MaxMoneyCents, count),
-			"max_api_calls":   optional(&m.Budget.MaxAPICalls, count),
-		}),
+		"version":         readVersion,
+		"goal":            readGoal(&m.Goal),
+		"grant":           readGrant(&m.Grant),
+		"budget":          readBudget(&m.Budget),
 		"isolation_floor": parsed(&m.Floor, ParseFloor),
 		"rung":            parsed(&m.Rung, ParseRung),
-		"resources": object(fields{
-			"memory": parsed(&m.Resources.Memory, ParseBytes),
-			"cpus":   parsed(&m.Resources.CPUs, ParseCPUs),
-			"pids":   parsed(&m.Resources.Pids, ParsePids),
-			"disk":   parsed(&m.Resources.Disk, ParseBytes),
-		}),
+		"resources":       readResources(&m.Resources),
 		"recovery": object(fields{
 			"checkpoint_every_secs": optional(&m.Recovery.CheckpointEverySecs, count),
 			"max_reprovisions":      optional(&m.Recovery.MaxReprovisions, count),
@@ -76,8 +70,36 @@ func readManifest(m *Manifest) reader {
 		"image":             text(&m.Image),
 		"mounts":            list(&m.Mounts, text[Mount]),
 		"allow_no_boundary": parsed(&m.AllowNoBoundary, parseBool),
+		"tools":             readTools(&m.Tools),
+		"signers":           list(&m.Signers, readSigner),
 		"actuation":         optional(&m.Actuation, readActuation),
 	}.with(edgeFields(&m.Edge)), "grant")
+}
+
+func readGrant(g *grant.Grant) reader {
+	return object(fields{
+		"filesystem": parsed(&g.Filesystem, grant.ParseFilesystem),
+		"network":    parsed(&g.Network, grant.ParseNetwork),
+		"exec":       parsed(&g.Exec, grant.ParseExec),
+	})
+}
+
+func readBudget(b *Budget) reader {
+	return object(fields{
+		"wall_clock_secs": optional(&b.WallClockSecs, count),
+		"max_commands":    optional(&b.MaxCommands, count),
+		"max_money_cents": optional(&b.MaxMoneyCents, count),
+		"max_api_calls":   optional(&b.MaxAPICalls, count),
+	})
+}
+
+func readResources(r *Resources) reader {
+	return object(fields{
+		"memory": parsed(&r.Memory, ParseBytes),
+		"cpus":   parsed(&r.CPUs, ParseCPUs),
+		"pids":   parsed(&r.Pids, ParsePids),
+		"disk":   parsed(&r.Disk, ParseBytes),
+	})
 }
 
 // readGoal takes plain text as short for a description.

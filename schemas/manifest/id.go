@@ -63,6 +63,8 @@ func (m Manifest) hashedExtras() members {
 	extras.addIf(m.Image != "", "image", canonicalText(m.Image))
 	extras.addIf(len(m.Mounts) > 0, "mounts", canonicalList(slices.Sorted(slices.Values(m.Mounts)), canonicalText[Mount]))
 	extras.addIf(m.AllowNoBoundary, "allow_no_boundary", "true")
+	extras.addIf(len(m.Tools) > 0, "tools", hashedTools(m.Tools))
+	extras.addIf(len(m.Signers) > 0, "signers", canonicalSet(m.Signers, canonicalText))
 	return extras
 }
 

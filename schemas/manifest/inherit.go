@@ -13,8 +13,8 @@ const (
 //
 // It changes nothing that child stated, so only Narrow says whether the result
 // is within ceiling. It copies no image, mount, egress entry, secret, command,
-// mapping, rung or permission: those must be asked for. It does copy ceiling's
-// metered hosts, its prices for models that child does not price, and its rules
+// mapping, tool, signer, rung or permission: those must be asked for. It does copy
+// ceiling's metered hosts, its prices for models that child does not price, and its rules
 // for hosts that child can reach and states none for.
 func Inherit(child, ceiling Manifest) Manifest {
 	b, limit := child.Budget, ceiling.Budget

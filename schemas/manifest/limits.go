@@ -19,8 +19,18 @@ const (
 	MaxCommandNames    = 128
 	MaxRules           = 128
 	MaxPrices          = 128
+	MaxSigners         = 64
 	// MaxFilePrices is for ParsePrices.
 	MaxFilePrices = 1024
+)
+
+// The limits on tools. Sizes are in bytes.
+const (
+	MaxTools               = 32
+	MaxToolNameSize        = 64
+	MaxToolDescriptionSize = 1 << 10
+	MaxToolArgs            = 256
+	MaxToolArgSize         = 16 << 10
 )
 
 // The bounds on resources. A box cannot start on less than the minimum.

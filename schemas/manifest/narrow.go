@@ -26,10 +26,14 @@ func Narrow(parent, child Manifest) error {
 	if err := child.Validate(); err != nil {
 		return err
 	}
-	child = Inherit(child, parent)
-	for _, check := range []func(parent, child Manifest) error{
+	return firstExcess(parent, Inherit(child, parent),
 		narrowGrant, narrowEgress, narrowBudget, narrowEdge, narrowLadder, narrowResources, narrowImage, narrowMounts, narrowRecovery, narrowActuation,
-	} {
+		narrowTools)
+}
+
+// firstExcess takes a child that Inherit has filled.
+func firstExcess(parent, child Manifest, checks ...func(parent, child Manifest) error) error {
+	for _, check := range checks {
 		if err := check(parent, child); err != nil {
 			return err
 		}

@@ -39,6 +39,7 @@ func Unrestricted() Manifest {
 		Edge:            Edge{Hosts: []HostMapping{EveryMapping()}, Secrets: []SecretName{EverySecret}, Commands: []CommandName{EveryCommand}},
 		Mounts:          []Mount{"/"},
 		AllowNoBoundary: true,
+		Signers:         []Signer{EverySigner},
 		Actuation: &Actuation{
 			Skills:  []Skill{EverySkill},
 			Arm:     Arm{WorkspaceM: [3]Range{axis, axis, axis}, MaxVelocityMPS: MaxActuation, MaxForceN: MaxActuation},

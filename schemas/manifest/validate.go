@@ -16,7 +16,7 @@ import (
 
 // Validate reports the first rule that m breaks, as a *problem.Problem. A valid
 // manifest survives a trip through JSON, and so does what Inherit makes of it
-// if Narrow accepts that.
+// if Narrow accepts that. A tool that asks for more than m has ReasonWidens.
 func (m Manifest) Validate() error {
 	if f := m.fault(); f != nil {
 		return f.problem
@@ -27,7 +27,7 @@ func (m Manifest) Validate() error {
 func (m Manifest) fault() *fault {
 	for _, check := range []func() *fault{
 		m.checkGrant, m.Goal.check, m.checkLadder, m.Resources.check, m.Recovery.check,
-		m.checkEgress, m.checkEdge, m.Image.check, m.checkMounts, m.Actuation.check, m.checkSize,
+		m.checkEgress, m.checkEdge, m.Image.check, m.checkMounts, m.Actuation.check, m.checkSigners, m.checkTools, m.checkSize,
 	} {
 		if f := check(); f != nil {
 			return f
