@@ -35,6 +35,20 @@ prices:
   - {model: m, input: 1, output: 1, cache_read: 1, cache_write: 1, cache_write_1h: 1, web_search: 1, context_tokens: 9, max_output_tokens: 9}
 `
 
+// tightTool has what its caller has not: another image, and no boundary.
+const tightTool = `
+tools:
+  t: {capsule: c, archive: a, image: b, rung: sel4, grant: {network: Allowlist}, budget: {max_api_calls: 1}}
+`
+
+func tool(change func(*manifest.Tool)) func(*manifest.Manifest) {
+	return func(m *manifest.Manifest) {
+		changed := m.Tools["t"]
+		change(&changed)
+		m.Tools["t"] = changed
+	}
+}
+
 const actuation = `
 actuation:
   arm: {workspace_m: [{min: 0, max: 1}, {min: 0, max: 1}, {min: 0, max: 1}], max_velocity_mps: 1, max_force_n: 1}
@@ -95,6 +109,27 @@ var widenings = map[string]func(*manifest.Manifest){
 	"Edge.ExpectedDenials.Host":    func(m *manifest.Manifest) { m.ExpectedDenials[0].Host = m.Egress[0] },
 	"Edge.ExpectedDenials.Methods": func(m *manifest.Manifest) { m.ExpectedDenials[0].Methods = m.HTTP[0].Methods },
 	"Edge.ExpectedDenials.Path":    func(m *manifest.Manifest) { m.ExpectedDenials[0].Path = "/a" },
+
+	"Signers":                    func(m *manifest.Manifest) { m.Signers = []manifest.Signer{signerA} },
+	"Tools.Description":          tool(func(t *manifest.Tool) { t.Description = "x" }),
+	"Tools.Capsule":              tool(func(t *manifest.Tool) { t.Capsule = "x" }),
+	"Tools.Archive":              tool(func(t *manifest.Tool) { t.Archive = "x" }),
+	"Tools.Image":                tool(func(t *manifest.Tool) { t.Image = "c" }),
+	"Tools.Command":              tool(func(t *manifest.Tool) { t.Command = []string{"x"} }),
+	"Tools.Grant.Filesystem":     tool(func(t *manifest.Tool) { t.Grant.Filesystem++ }),
+	"Tools.Grant.Network":        tool(func(t *manifest.Tool) { t.Grant.Network++ }),
+	"Tools.Grant.Exec":           tool(func(t *manifest.Tool) { t.Grant.Exec++ }),
+	"Tools.Egress":               tool(func(t *manifest.Tool) { t.Egress = []egress.Entry{egress.MustParse("a.test")} }),
+	"Tools.Floor":                tool(func(t *manifest.Tool) { t.Floor = manifest.FloorNamespace }),
+	"Tools.Rung":                 tool(func(t *manifest.Tool) { t.Rung = manifest.RungProcess }),
+	"Tools.Budget.WallClockSecs": tool(func(t *manifest.Tool) { t.Budget.WallClockSecs = new(uint64(2)) }),
+	"Tools.Budget.MaxCommands":   tool(func(t *manifest.Tool) { t.Budget.MaxCommands = new(uint64(2)) }),
+	"Tools.Budget.MaxMoneyCents": tool(func(t *manifest.Tool) { t.Budget.MaxMoneyCents = new(uint64(2)) }),
+	"Tools.Budget.MaxAPICalls":   tool(func(t *manifest.Tool) { t.Budget.MaxAPICalls = new(uint64(2)) }),
+	"Tools.Resources.Memory":     tool(func(t *manifest.Tool) { t.Resources.Memory = 2 << 30 }),
+	"Tools.Resources.CPUs":       tool(func(t *manifest.Tool) { t.Resources.CPUs = 2000 }),
+	"Tools.Resources.Pids":       tool(func(t *manifest.Tool) { t.Resources.Pids = 11 }),
+	"Tools.Resources.Disk":       tool(func(t *manifest.Tool) { t.Resources.Disk = 2 << 30 }),
 }
 
 // leaves lists the paths of the exported fields that have none below them.
@@ -123,7 +158,7 @@ func TestNarrowAndIDAccountForEveryField(t *testing.T) {
 			t.Errorf("%s is new: handle it in Narrow, ID, Parse and the schema, then add it to widenings", name)
 			continue
 		}
-		parent, child := parse(t, tight+tightEdge), parse(t, tight+tightEdge)
+		parent, child := parse(t, tight+tightEdge+tightTool), parse(t, tight+tightEdge+tightTool)
 		widen(&child)
 		if child.ID() == parent.ID() {
 			t.Errorf("ID ignores %s", name)

@@ -2,6 +2,7 @@ package manifest_test
 
 import (
 	"flag"
+	"maps"
 	"net/netip"
 	"os"
 	"slices"
@@ -79,9 +80,7 @@ var redraws = []func(*rapid.T, *manifest.Manifest){
 	func(t *rapid.T, m *manifest.Manifest) { m.Resources.Pids = pick[uint32](t, 0, 8, manifest.MaxPids) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Recovery.CheckpointEverySecs = counter(t, amounts...) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Recovery.MaxReprovisions = counter(t, 0, 2, 100) },
-	func(t *rapid.T, m *manifest.Manifest) {
-		m.Image = pick(t, "", "*", "a:1", "oci:/a", manifest.Image("a:1").Pinned(manifest.Default().ID()))
-	},
+	func(t *rapid.T, m *manifest.Manifest) { m.Image = pick(t, "*", pick(t, images...), pick(t, images...)) },
 	func(t *rapid.T, m *manifest.Manifest) {
 		m.Mounts = some[manifest.Mount](t, "/a", "/a/b", "/ab", "/c", "/")
 	},
@@ -113,6 +112,28 @@ var redraws = []func(*rapid.T, *manifest.Manifest){
 	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, withPrice(t, m.Prices)) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, lessOne(t, m.Prices)) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Prices = pick(t, m.Prices, lessOne(t, m.Prices)) },
+	func(t *rapid.T, m *manifest.Manifest) { m.Signers = some(t, signerA, signerB, "*") },
+	withTool, withTool,
+}
+
+// withTool starts from m's own limits, since few wholly new tools would fit.
+func withTool(t *rapid.T, m *manifest.Manifest) {
+	tool := manifest.Tool{Command: []string{pick(t, programs...)}, Image: pick(t, images...), Rung: pick(t, "", pick(t, manifest.Rungs()...))}
+	if pick(t, false, true) {
+		tool.Grant, tool.Egress, tool.Budget, tool.Resources = m.Grant, m.Egress, m.Budget, m.Resources
+	}
+	pick(t,
+		func() {},
+		func() { tool.Capsule, tool.Archive, tool.Description = "c.json", "c.tgz", drawText(t) },
+		func() { tool.Floor = pick[manifest.Floor](t, 1, 2, 3) },
+		func() { tool.Grant.Filesystem = pick[grant.Filesystem](t, 1, 2, 3) },
+		func() { tool.Budget.MaxAPICalls = counter(t, amounts...) },
+		func() { tool.Resources.Memory = pick(t, sizes...) },
+	)()
+	tools := map[manifest.ToolName]manifest.Tool{}
+	maps.Copy(tools, m.Tools)
+	tools[pick[manifest.ToolName](t, "a", "b")] = tool
+	m.Tools = pick(t, tools, tools, nil)
 }
 
 func lessOne[S ~[]T, T any](t *rapid.T, list S) S {
@@ -150,9 +171,12 @@ var (
 )
 
 var (
-	amounts = []uint64{0, 60, 7200, manifest.Unlimited}
-	sizes   = []manifest.Bytes{0, manifest.MinMemory + 1, manifest.MaxBytes}
-	hosts   = []string{"a.test", "*.a.test", "X.A.test.", "*.x.a.test", "xa.test", "10.0.0.0/8", "10.0.0.1", "8.0.0.0/6", "8.8.8.8", "[::1]", "[2600::/16]"}
+	amounts          = []uint64{0, 60, 7200, manifest.Unlimited}
+	images           = []manifest.Image{"", "a:1", "oci:/a", manifest.Image("a:1").Pinned(manifest.Default().ID())}
+	programs         = []string{"cat", "wc"}
+	signerA, signerB = manifest.Signer(strings.Repeat("a", 64)), manifest.Signer(strings.Repeat("1", 64))
+	sizes            = []manifest.Bytes{0, manifest.MinMemory + 1, manifest.MaxBytes}
+	hosts            = []string{"a.test", "*.a.test", "X.A.test.", "*.x.a.test", "xa.test", "10.0.0.0/8", "10.0.0.1", "8.0.0.0/6", "8.8.8.8", "[::1]", "[2600::/16]"}
 )
 
 // redraw skips a change that would make m invalid.

@@ -42,6 +42,12 @@ var hashedV1 = map[string]string{
 		`{"class":"irreversible-bounded","host":"api.example.com","methods":["POST"],"path":"/v1/search","price":5000},` +
 		`{"host":"api.example.com","methods":["GET","HEAD"],"path":"/v1/**"}],"isolation_floor":null,"metered":["models.internal:8443"],` +
 		`"prices":[{"cache_read":0,"context_tokens":128000,"input":250000,"model":"small","output":1250000}],"secrets":["MODEL_KEY","SEARCH_KEY"]}`,
+	"tools.yaml": `{"actuation":null,"budget":{"max_api_calls":null,"max_commands":null,"max_money_cents":null,"wall_clock_secs":null},` +
+		`"done_signal":null,"egress":[],"goal":"","grant":{"exec":1,"filesystem":1,"network":0},"isolation_floor":null,` +
+		`"signers":["d75a980182b10ab7d54bfed3c964073a0ee172f3daa62325af021a68f707511a"],"tools":{` +
+		`"pdf":{"archive":"pdf.tar.gz","capsule":"pdf.json","command":["bin/text","2"],"description":"Text of a PDF","limits":{"actuation":null,` +
+		`"budget":{"max_api_calls":null,"max_commands":null,"max_money_cents":null,"wall_clock_secs":30},"done_signal":null,"egress":[],"goal":"",` +
+		`"grant":{"exec":0,"filesystem":1,"network":0},"image":"debian:13","isolation_floor":"gvisor"}}}}`,
 	"robot.json": `{"actuation":{"arm":{"max_force_n":15.0,"max_velocity_mps":0.25,` +
 		`"workspace_m":[{"max":0.5,"min":-0.5},{"max":1.0,"min":-1.0},{"max":0.75,"min":1e-6}]},` +
 		`"gripper":{"max_grip_force_n":20.0},"skills":["move_to","grasp"]},` +

@@ -54,7 +54,7 @@ func permits(m manifest.Manifest) authority {
 		a.add(rank >= int(m.Floor), "run at isolation %d", rank)
 		a.add(rank != 0 && rank == int(m.Rung.Floor()), "run at isolation %d", rank)
 	}
-	a.add(m.AllowNoBoundary || slices.Contains([]manifest.Rung{"process", "qemu-emulated", "sel4"}, m.Rung), "run with no boundary")
+	a.addPrograms(m)
 	for _, file := range []string{"/a", "/a/b/f", "/a/f", "/ab/f", "/c/f", "/etc/f"} {
 		for dir := file; dir != "/"; dir = path.Dir(dir) {
 			a.add(slices.Contains(m.Mounts, manifest.Mount(dir)) || slices.Contains(m.Mounts, "/"), "read %s", file)
@@ -67,6 +67,24 @@ func permits(m manifest.Manifest) authority {
 		a.addMotions(*m.Actuation)
 	}
 	return a
+}
+
+// addPrograms says what may be started, from which root and behind which wall. A tool adds its own program alone.
+func (a authority) addPrograms(m manifest.Manifest) {
+	unwalled := []manifest.Rung{"process", "qemu-emulated", "sel4"}
+	for _, program := range programs {
+		a.add(m.AllowNoBoundary || slices.Contains(unwalled, m.Rung), "run %s with no boundary", program)
+		for _, image := range images {
+			a.add(m.Image == "" || m.Image == "*" && image != "" || m.Image == image || m.Image == "a:1" && image == images[3], "run %s in %q", program, image)
+		}
+	}
+	for _, tool := range m.Tools {
+		a.add(slices.Contains(unwalled, tool.Rung), "run %s with no boundary", tool.Command[0])
+		a.add(tool.Image != "", "run %s in %q", tool.Command[0], tool.Image)
+	}
+	for _, signer := range []manifest.Signer{signerA, signerB, "c"} {
+		a.add(slices.Contains(m.Signers, signer) || slices.Contains(m.Signers, "*"), "trust %s", signer)
+	}
 }
 
 func (a authority) addAmounts(m manifest.Manifest) {

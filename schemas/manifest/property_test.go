@@ -3,6 +3,7 @@ package manifest_test
 import (
 	"encoding/json"
 	"reflect"
+	"slices"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -33,13 +34,64 @@ func TestNarrowIsTransitive(t *testing.T) {
 func TestNarrowingNeverAddsAuthority(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		parent := manifest.Inherit(drawManifest(t), manifest.Unrestricted())
-		allowed := permits(parent)
-		for act := range permits(manifest.Inherit(drawChild(t, parent), parent)) {
-			if !allowed[act] {
-				t.Fatalf("the child may %s, and the parent may not", act)
+		checkWithin(t, parent, manifest.Inherit(drawChild(t, parent), parent))
+	})
+}
+
+func checkWithin(t *rapid.T, parent, child manifest.Manifest) {
+	allowed := permits(parent)
+	for act := range permits(child) {
+		if !allowed[act] {
+			t.Fatalf("the child may %s, and the parent may not", act)
+		}
+	}
+}
+
+func TestAToolHasNoMoreThanItsCallerButItsOwnImageAndRung(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		caller := manifest.Inherit(drawManifest(t), manifest.Unrestricted())
+		for _, name := range caller.ToolNames() {
+			call, err := caller.ForTool(name)
+			if err != nil || len(call.Secrets)+len(call.Commands)+len(call.Mounts)+len(call.Tools) > 0 || call.Floor < caller.Rung.Floor() {
+				t.Fatalf("%+v, %v", call, err)
 			}
+			bound := caller
+			bound.Image, bound.AllowNoBoundary = "", true
+			if err := manifest.Narrow(bound, call); err != nil {
+				t.Fatal(err)
+			}
+			checkWithin(t, bound, call)
 		}
 	})
+}
+
+func TestDelegateNarrowsAndIsIdempotent(t *testing.T) {
+	accepted := 0
+	rapid.Check(t, func(t *rapid.T) {
+		parent := manifest.Inherit(drawManifest(t), manifest.Unrestricted())
+		tools := slices.DeleteFunc(parent.ToolNames(), func(manifest.ToolName) bool { return pick(t, false, true) })
+		var proposed, child manifest.Manifest
+		for _, change := range redraws {
+			changed := redraw(t, proposed, change)
+			if result, err := manifest.Delegate(parent, changed, tools...); err == nil {
+				proposed, child = changed, result
+			}
+		}
+		if child.Floor == 0 {
+			return
+		}
+		accepted++
+		if again, err := manifest.Delegate(parent, child, child.ToolNames()...); err != nil || !reflect.DeepEqual(again, child) {
+			t.Fatalf("%+v became %+v, %v", child, again, err)
+		}
+		if child.Image != parent.Image || child.Floor < parent.Rung.Floor() || !slices.Equal(child.ToolNames(), tools) {
+			t.Fatalf("%+v under %+v", child, parent)
+		}
+		checkWithin(t, parent, child)
+	})
+	if accepted == 0 {
+		t.Error("no proposal was accepted")
+	}
 }
 
 func TestUnrestrictedAllowsEveryValidManifest(t *testing.T) {

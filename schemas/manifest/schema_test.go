@@ -46,6 +46,13 @@ func TestSchemaAndParserAgreeAtEachLimit(t *testing.T) {
 	schema := compileSchema(t)
 	filler := func(n int) string { return strings.Repeat("a", n) }
 	items := func(n int, item string) string { return strings.Repeat(item+",", n-1) + item }
+	tools := func(n int) string {
+		all := make([]string, n)
+		for i := range all {
+			all[i] = fmt.Sprintf(`"t%d":{"command":["a"]}`, i)
+		}
+		return strings.Join(all, ",")
+	}
 	for _, c := range []struct{ format, within, beyond string }{
 		{`"version":%s`, fmt.Sprint(manifest.Version), fmt.Sprint(manifest.Version + 1)},
 		{`"goal":{"description":"%s"}`, filler(manifest.MaxDescriptionSize), filler(manifest.MaxDescriptionSize + 1)},
@@ -81,6 +88,16 @@ func TestSchemaAndParserAgreeAtEachLimit(t *testing.T) {
 		{`"metered":[%s]`, items(manifest.MaxEgressEntries, `"a"`), items(manifest.MaxEgressEntries+1, `"a"`)},
 		{`"prices":[{"model":"%s","input":0,"output":0}]`, filler(128), filler(129)},
 		{`"prices":[{"model":"m","input":0,"output":0,"context_tokens":%s}]`, "1000000000", "1000000001"},
+		{`"signers":[%s]`, items(manifest.MaxSigners, `"*"`), items(manifest.MaxSigners+1, `"*"`)},
+		{`"signers":["%s"]`, filler(64), filler(63)},
+		{`"tools":{%s}`, tools(manifest.MaxTools), tools(manifest.MaxTools + 1)},
+		{`"tools":{"%s":{"command":["a"]}}`, filler(manifest.MaxToolNameSize), filler(manifest.MaxToolNameSize + 1)},
+		{`"tools":{"%s":{"command":["a"]}}`, "a-B_1", "a.b"},
+		{`"tools":{"t":{"command":[%s]}}`, items(manifest.MaxToolArgs, `"a"`), items(manifest.MaxToolArgs+1, `"a"`)},
+		{`"tools":{"t":{"command":["%s"]}}`, filler(manifest.MaxToolArgSize), filler(manifest.MaxToolArgSize + 1)},
+		{`"tools":{"t":{"command":["a"],"description":"%s"}}`, filler(manifest.MaxToolDescriptionSize), filler(manifest.MaxToolDescriptionSize + 1)},
+		{`"tools":{"t":{"command":["a"],"image":"%s"}}`, "a", "*"},
+		{`"tools":{"t":{"capsule":"c"%s}}`, `,"archive":"a"`, ""},
 		{`"mounts":[%s]`, items(manifest.MaxMounts, `"/a"`), items(manifest.MaxMounts+1, `"/a"`)},
 		{`"mounts":["/%s"]`, filler(manifest.MaxMountSize - 1), filler(manifest.MaxMountSize)},
 		{`"mounts":["%s"]`, "/a/..b", "/a/../b"},
