@@ -3,6 +3,7 @@ module github.com/bailey-runtime/bailey
 go 1.26.0
 
 require (
+	filippo.io/edwards25519 v1.2.0
 	github.com/Microsoft/hcsshim v0.11.7
 	github.com/agnivade/levenshtein v1.2.2
 	github.com/cloudevents/sdk-go/v2 v2.16.2

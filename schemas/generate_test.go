@@ -33,7 +33,7 @@ func TestSchemasMatchTheGoTypes(t *testing.T) {
 		reflector.AllowAdditionalProperties = !event.IsRequest(kind.Zero)
 		data := reflector.Reflect(kind.Zero)
 		if program, found := data.Properties.Get("program"); found {
-			program.OneOf = either("argv", "lex")
+			program.OneOf = either("argv", "lex", "capsule")
 			program.Properties.Value("lex").OneOf = either("files", "packed")
 		}
 		want, err := json.MarshalIndent(cloudEvent(kind, data), "", "  ")
@@ -70,8 +70,11 @@ func cloudEvent(kind event.Kind, data *jsonschema.Schema) *jsonschema.Schema {
 	return schema
 }
 
-func either(this, that string) []*jsonschema.Schema {
-	return []*jsonschema.Schema{{Required: []string{this}}, {Required: []string{that}}}
+func either(names ...string) (choices []*jsonschema.Schema) {
+	for _, name := range names {
+		choices = append(choices, &jsonschema.Schema{Required: []string{name}})
+	}
+	return choices
 }
 
 func oneOf[T ~string](values ...T) *jsonschema.Schema {

@@ -1,8 +1,13 @@
 package event
 
 import (
+	"cmp"
+	"io/fs"
+	"path"
+
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
 // Content names a string of bytes in the tenant's blob store. The zero value is empty.
@@ -35,4 +40,28 @@ type Installed struct {
 	ContentHash digest.Digest     `json:"content_hash"`
 	// Files is the tree that the archive holds.
 	Files digest.Digest `json:"files"`
+}
+
+// DefaultEntry is a capsule's entry point unless another is named.
+const DefaultEntry = "src/main.lex"
+
+// EntryPoint is the clean path of what runs.
+func (c Capsule) EntryPoint() string { return path.Clean(cmp.Or(c.Entry, DefaultEntry)) }
+
+// IsLex reports whether the entry point is checked, and then interpreted.
+func (c Capsule) IsLex() bool { return path.Ext(c.EntryPoint()) == ".lex" }
+
+// Words is the entry point and what follows it.
+func (c Capsule) Words() []string { return append([]string{c.EntryPoint()}, c.Args...) }
+
+// Validate leaves the contract and the archive to the checker's gates, whose verdict goes on the record.
+func (c Capsule) Validate() error {
+	switch {
+	case c.Archive.Size < 0:
+		return problem.Invalid(BadRequest, "the capsule's archive has a negative size").Fix("give its length in bytes")
+	case !fs.ValidPath(c.EntryPoint()):
+		return problem.Invalid(BadRequest, "the entry point %.200q is not a path inside the capsule", c.Entry).
+			Fix("write it from the top of the archive, as in bin/tool; a script names its interpreter after #!")
+	}
+	return Program{Argv: c.Words()}.Validate()
 }

@@ -16,6 +16,9 @@ const (
 
 // Command is the program as it is typed after `bailey run`.
 func (p Program) Command() []string {
+	if p.Capsule != nil {
+		return p.Capsule.Words()
+	}
 	if p.Lex != nil {
 		return p.Lex.Words()
 	}

@@ -148,7 +148,9 @@ func (p Program) Validate() error {
 	switch {
 	case p.Lex != nil && len(p.Argv) > 0:
 		return problem.Invalid(BadRequest, "the run has both a command and a Lex program").Fix("leave out argv or lex")
-	case p.Lex == nil && (len(p.Argv) == 0 || p.Argv[0] == ""):
+	case p.Capsule != nil && (p.Lex != nil || len(p.Argv) > 0):
+		return problem.Invalid(BadRequest, "the run has both a capsule and another program").Fix("leave out argv and lex; a capsule has its own entry and args")
+	case p.Lex == nil && p.Capsule == nil && (len(p.Argv) == 0 || p.Argv[0] == ""):
 		return problem.Invalid(BadRequest, "the run has no command").Fix("name one, as in: bailey run -- make test")
 	case len(p.Argv) > MaxArgs:
 		return problem.Invalid(BadRequest, "the command has %d arguments, and the limit is %d", len(p.Argv), MaxArgs).
@@ -173,6 +175,9 @@ func (p Program) Validate() error {
 		case strings.HasPrefix(name, "BAILEY_"):
 			return problem.Invalid(BadRequest, "the variable %.40q is reserved", name).Fix("use a name that does not start with BAILEY_")
 		}
+	}
+	if p.Capsule != nil {
+		return p.Capsule.Validate()
 	}
 	if p.Lex != nil {
 		return validateLex(*p.Lex)

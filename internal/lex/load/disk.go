@@ -29,9 +29,20 @@ const (
 // that cannot be read gives a *lexicon.Error; other errors are a *problem.Problem.
 func FromDisk(main string) (lexicon.Bundle, error) {
 	dir, name := filepath.Split(main)
-	g := &gatherer{resolver: newResolver(disk{}), names: map[string]string{}, room: lexicon.MaxBytes}
-	g.bundle = lexicon.Bundle{Main: name, Files: map[string]string{}}
-	switch err := g.start(dir, name); {
+	g := newGatherer(disk{}, name)
+	return g.finish(g.start(dir, name), main, dir)
+}
+
+func newGatherer(from store, main string) *gatherer {
+	return &gatherer{
+		resolver: newResolver(from), names: map[string]string{}, room: lexicon.MaxBytes,
+		bundle: lexicon.Bundle{Main: main, Files: map[string]string{}},
+	}
+}
+
+// finish follows the imports, unless err says that the main file could not be added.
+func (g *gatherer) finish(err error, main, dir string) (lexicon.Bundle, error) {
+	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return lexicon.Bundle{}, problem.Missing(ReasonMissing, "there is no file %s", main).Fix("check the program's path")
 	case errors.Is(err, errTooLarge):
@@ -49,7 +60,7 @@ func FromDisk(main string) (lexicon.Bundle, error) {
 	return g.bundle, g.bundle.Validate()
 }
 
-// gatherer knows a file by its real path, which is absolute and has no link in it.
+// gatherer knows a file by its real path, which has no link in it, and on disk is absolute.
 type gatherer struct {
 	resolver *resolver
 	// home is the real path of the directory that the main file was named in.
@@ -75,7 +86,11 @@ func (g *gatherer) start(dir, name string) (err error) {
 	if g.home, err = filepath.EvalSymlinks(dir); err != nil {
 		return err
 	}
-	file, err := disk{}.find(g.home, name)
+	return g.addMain(name)
+}
+
+func (g *gatherer) addMain(name string) error {
+	file, err := g.resolver.store.find(g.home, name)
 	if err != nil {
 		return err
 	}
@@ -83,7 +98,7 @@ func (g *gatherer) start(dir, name string) (err error) {
 }
 
 func (g *gatherer) add(file, name string) error {
-	text, err := disk{}.read(file, g.room)
+	text, err := g.resolver.store.read(file, g.room)
 	if err == nil {
 		g.bundle.Files[name], g.names[file], g.queue, g.room = text, name, append(g.queue, file), g.room-len(text)
 	}
@@ -145,7 +160,7 @@ func (g *gatherer) follow(from string, i *syntax.Import) *syntax.Error {
 // name is a path that opens file from home, so no two files get the same. The
 // one that was written tells nothing which the source does not.
 func (g *gatherer) name(file, written string) string {
-	if found, err := (disk{}).find(g.home, written); err == nil && found == file {
+	if found, err := g.resolver.store.find(g.home, written); err == nil && found == file {
 		return written
 	}
 	if relative, err := filepath.Rel(g.home, file); err == nil {
