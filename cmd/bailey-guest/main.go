@@ -7,12 +7,15 @@ import (
 	"os"
 	"runtime"
 
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/demoagent"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/errand"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/helper"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/interpret"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/pid1"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/vminit"
 	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/demo"
 	"github.com/bailey-runtime/bailey/internal/version"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -25,6 +28,15 @@ Usage:
                             Have the host run a command that the run may use. The
                             arguments default to {}, and - reads them from stdin. A
                             call with the KEY of an earlier one gets that one's answer
+  ` + errand.SpawnUsage + `
+                            Run a child in a box of its own, under a manifest no wider
+                            than this run's and on this run's budget. --workspace gives
+                            it a copy of /workspace, --stdin this stdin, and --tool one
+                            of this run's tools. --env and --tool may be repeated
+  ` + errand.ToolUsage + `
+                            Call one of the run's tools in a fresh box, from stdin to
+                            stdout. Like spawn, it exits with the child's status, or 8
+                            if refused, and --result-file gets the result as JSON
   bailey-guest checkpoint   Save /workspace and $HOME; return once they are saved
   bailey-guest dispose      Destroy this box; the run resumes from its last checkpoint
   bailey-guest help         Show this text
@@ -68,6 +80,9 @@ func run(args []string) error {
 	if len(args) > 0 && args[0] == string(helper.Call) {
 		return exit(helper.RunCall(args[1:]))
 	}
+	if len(args) > 0 && (args[0] == string(helper.Spawn) || args[0] == string(helper.Tool)) {
+		os.Exit(errand.Main(helper.Request(args[0]), args[1:]))
+	}
 	if len(args) > 0 && args[0] == wire.LexCommand {
 		return exit(interpret.Main(args[1:]))
 	}
@@ -83,6 +98,8 @@ func run(args []string) error {
 		return err
 	case string(helper.Checkpoint), string(helper.Dispose):
 		return helper.Ask(helper.Request(command))
+	case demo.Command:
+		return demoagent.Main()
 	case boot.Command:
 		return pid1.Main()
 	case vminit.Command:

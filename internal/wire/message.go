@@ -15,12 +15,24 @@
 //	host   terminate, close_output    at any time
 //	guest  checkpoint                 one at a time; the host answers checkpointed
 //	guest  open_lane                  [MaxLanes] times at most; the host opens a lane
+//	guest  open_errand_lane           [MaxErrands] times at most; likewise
 //	guest  exited or disposed         after the last byte of output
 //
 // On a lane the guest writes a frame with a [Call], the host one with an
 // [Answer], and so on. The packets stream is opened first, and only for a box
 // with a network. Both sides write IP packets on it, each after its length as
 // two big-endian bytes.
+//
+// An errand lane carries one [Errand] after another, in chunks. A chunk is a
+// [ChunkKind], a length as four big-endian bytes, and that much data:
+//
+//	guest  Ask             first
+//	host   Want            the guest answers each with one Input, and sends no other
+//	host   Out, Err        at any time
+//	host   Done            last
+//	guest  Leave           last: after Done, or before it to withdraw the errand
+//
+// Input is sent only when it is wanted, so a Leave never waits behind any.
 //
 // Unknown fields are ignored, so one that is safe to ignore may be added. A new
 // purpose or type of message raises [Version], which both sides must share.
@@ -29,7 +41,7 @@ package wire
 import "encoding/base64"
 
 // Version is the protocol that this build speaks.
-const Version = 1
+const Version = 2
 
 // Purpose says what a stream carries.
 type Purpose string
@@ -42,6 +54,8 @@ const (
 	Stderr  Purpose = "stderr"
 	Packets Purpose = "packets"
 	Lane    Purpose = "lane"
+	// ErrandLane is apart from Lane, since an errand lasts as long as a run.
+	ErrandLane Purpose = "errand_lane"
 )
 
 // Type says what a Message means, and which of its fields are set.
@@ -71,6 +85,8 @@ const (
 	Checkpoint Type = "checkpoint"
 	// OpenLane asks for one more stream for calls.
 	OpenLane Type = "open_lane"
+	// OpenErrandLane asks for one more stream for errands.
+	OpenErrandLane Type = "open_errand_lane"
 	// Exited gives the program's Status.
 	Exited Type = "exited"
 	// Disposed says that the program asked for its box to be destroyed.

@@ -1,6 +1,7 @@
 // Package helper carries a program's requests to the first process of its box,
 // over a Unix socket. A request is one wire frame, followed by a wire.Call if it
-// is a call. The reply is a wire.Answer.
+// is a call. The reply is a wire.Answer. An errand goes on instead as it does on
+// a lane, and the program hangs up in place of a wire.Leave.
 package helper
 
 import (
@@ -26,33 +27,45 @@ const (
 	Checkpoint Request = "checkpoint"
 	Dispose    Request = "dispose"
 	Call       Request = "call"
+	Spawn      Request = "spawn"
+	Tool       Request = "tool"
 )
 
 type opening struct{ Request Request }
 
-// Ask makes a request other than Call from inside a box, and returns nil once it is carried out.
+// Ask makes a request that has no arguments from inside a box, and returns nil once it is carried out.
 func Ask(request Request) error {
 	_, err := exchange(request, nil)
 	return err
 }
 
-func exchange(request Request, call *wire.Call) (answer wire.Answer, err error) {
+// open connects to the first process, and names the request.
+func open(request Request) (net.Conn, error) {
 	conn, err := at(cmp.Or(os.Getenv(boot.SocketVariable), boot.Socket), net.Dial)
 	if errors.Is(err, fs.ErrNotExist) {
-		return answer, problem.Refused("not_in_box", "%s works only inside a Bailey box", request).
+		return nil, problem.Refused("not_in_box", "%s works only inside a Bailey box", request).
 			Fix("Call it from a program that `bailey run` started.")
 	}
-	if err == nil {
-		defer conn.Close()
-		err = wire.WriteFrame(conn, opening{request})
-	}
-	if err == nil {
-		if call != nil {
-			_ = wire.WriteFrame(conn, call) // A refusal may come without its having been read.
-		}
-		err = wire.ReadFrame(conn, wire.MaxHostFrame, &answer)
-	}
 	if err != nil {
+		return nil, failed(request, err)
+	}
+	if err := wire.WriteFrame(conn, opening{request}); err != nil {
+		conn.Close()
+		return nil, failed(request, err)
+	}
+	return conn, nil
+}
+
+func exchange(request Request, call *wire.Call) (answer wire.Answer, err error) {
+	conn, err := open(request)
+	if err != nil {
+		return answer, err
+	}
+	defer conn.Close()
+	if call != nil {
+		_ = wire.WriteFrame(conn, call) // A refusal may come without its having been read.
+	}
+	if err := wire.ReadFrame(conn, wire.MaxHostFrame, &answer); err != nil {
 		return answer, failed(request, err)
 	}
 	if p := answer.Problem; p != nil {

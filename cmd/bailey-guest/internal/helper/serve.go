@@ -23,6 +23,8 @@ type Server struct {
 	// Dispose does not return: its caller is killed, not answered.
 	Dispose func()
 	Call    func(read func() (wire.Call, error)) (wire.Answer, error)
+	// Errand is called wire.MaxErrands times at once at most. It returns an error only if it has sent no wire.Done.
+	Errand func(asker net.Conn) error
 }
 
 // Listen makes the socket.
@@ -30,7 +32,7 @@ func Listen(path string) (net.Listener, error) { return at(path, net.Listen) }
 
 // Serve answers requests in the background, for ever.
 func (s Server) Serve(listener net.Listener) {
-	callers := make(chan struct{}, maxCallers)
+	callers, errands := make(chan struct{}, maxCallers), make(chan struct{}, wire.MaxErrands)
 	for range maxAskers {
 		go func() {
 			for {
@@ -39,13 +41,13 @@ func (s Server) Serve(listener net.Listener) {
 					time.Sleep(10 * time.Millisecond) // The machine is short of descriptors or memory.
 					continue
 				}
-				s.answer(conn, callers)
+				s.answer(conn, callers, errands)
 			}
 		}()
 	}
 }
 
-func (s Server) answer(conn net.Conn, callers chan struct{}) {
+func (s Server) answer(conn net.Conn, callers, errands chan struct{}) {
 	var asked opening
 	err := wire.ReadFrame(conn, wire.MaxGuestFrame, &asked)
 	reply := func(answer wire.Answer, err error) {
@@ -61,6 +63,9 @@ func (s Server) answer(conn net.Conn, callers chan struct{}) {
 		err = s.Checkpoint()
 	case asked.Request == Dispose:
 		s.Dispose()
+	case asked.Request == Spawn || asked.Request == Tool:
+		s.errand(conn, asked.Request, errands)
+		return
 	case asked.Request != Call:
 		err = errors.New("there is no such request")
 	default:
@@ -80,4 +85,25 @@ func (s Server) answer(conn net.Conn, callers chan struct{}) {
 		}
 	}
 	reply(wire.Answer{}, err)
+}
+
+// errand refuses what it has no room for. Were that to wait, errands that read
+// a pipe could take every lane from those that write it.
+func (s Server) errand(conn net.Conn, request Request, running chan struct{}) {
+	end := func(err error) {
+		if err != nil {
+			_ = wire.WriteJSONChunk(conn, wire.Done, wire.Result{Problem: failed(request, err)}) // The asker may be gone.
+		}
+		conn.Close()
+	}
+	select {
+	case running <- struct{}{}:
+		go func() {
+			defer func() { <-running }()
+			end(s.Errand(conn))
+		}()
+	default:
+		end(problem.Refused("too_many_errands", "%d spawns and tool calls of this box are under way already", wire.MaxErrands).
+			Fix("Try again when some have ended."))
+	}
 }

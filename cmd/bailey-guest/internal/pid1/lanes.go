@@ -6,7 +6,9 @@ import (
 	"github.com/bailey-runtime/bailey/internal/wire"
 )
 
-// lanes are the streams on which calls reach the host, one at a time on each.
+var errEnding = errors.New("the box is ending")
+
+// lanes are the streams on which calls or errands reach the host, one at a time on each.
 type lanes struct {
 	idle chan wire.Stream
 	// unasked holds a token for each lane that may still be asked for.
@@ -14,26 +16,33 @@ type lanes struct {
 	ask     func()
 }
 
-func newLanes(h *host, session Session) *lanes {
+func newLanes(h *host, open wire.Type, limit int) *lanes {
 	l := &lanes{
-		idle: make(chan wire.Stream, wire.MaxLanes), unasked: make(chan struct{}, wire.MaxLanes),
-		ask: func() { h.send(wire.Message{Type: wire.OpenLane}) },
+		idle: make(chan wire.Stream, limit), unasked: make(chan struct{}, limit),
+		ask: func() { h.send(wire.Message{Type: open}) },
 	}
-	for range wire.MaxLanes {
+	for range limit {
 		l.unasked <- struct{}{}
 	}
+	return l
+}
+
+// acceptLanes takes all of the host's later streams.
+func acceptLanes(h *host, session Session) (calls, errands *lanes) {
+	calls, errands = newLanes(h, wire.OpenLane, wire.MaxLanes), newLanes(h, wire.OpenErrandLane, wire.MaxErrands)
 	go func() {
 		for {
-			purpose, stream, err := session.Accept()
-			if err != nil {
+			switch purpose, stream, err := session.Accept(); {
+			case err != nil:
 				return
-			}
-			if purpose == wire.Lane {
-				l.idle <- stream
+			case purpose == wire.Lane:
+				calls.idle <- stream
+			case purpose == wire.ErrandLane:
+				errands.idle <- stream
 			}
 		}
 	}()
-	return l
+	return calls, errands
 }
 
 func (l *lanes) take() wire.Stream {
@@ -64,7 +73,7 @@ func (l *lanes) call(read func() (wire.Call, error)) (answer wire.Answer, err er
 		return answer, err
 	}
 	if wire.WriteFrame(lane, call) != nil || wire.ReadFrame(lane, wire.MaxHostFrame, &answer) != nil {
-		return answer, errors.New("the box is ending")
+		return answer, errEnding
 	}
 	return answer, nil
 }

@@ -81,7 +81,8 @@ func Serve(session Session, plan boot.Plan, files boot.Files, ready Prepared, un
 	if packets := host.streams[wire.Packets]; ready.Device != nil && packets != nil {
 		go netdev.Pump(ready.Device, packets)
 	}
-	helper.Server{Checkpoint: host.checkpoint, Dispose: running.dispose, Call: newLanes(host, session).call}.Serve(ready.Listener)
+	calls, errands := acceptLanes(host, session)
+	helper.Server{Checkpoint: host.checkpoint, Dispose: running.dispose, Call: calls.call, Errand: errands.errand}.Serve(ready.Listener)
 	go func() { host.send(running.wait()) }()
 	<-session.Gone()
 	running.kill()

@@ -25,6 +25,11 @@ func (l *Link) serveLane(ctx context.Context) {
 		}
 		err = wire.WriteFrame(lane, answer)
 	}
+	l.punish(err)
+}
+
+// punish ends the box if err says that its guest broke the protocol on a lane.
+func (l *Link) punish(err error) {
 	if errors.Is(err, wire.ErrViolation) {
 		l.breach.Store(Broke(err))
 		l.Close()

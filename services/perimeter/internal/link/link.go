@@ -27,7 +27,7 @@ type Link struct {
 	terminating   atomic.Bool
 	checkpointing atomic.Bool
 	draining      atomic.Bool
-	// busy counts whatever may still use one of the ports, but for calls, which hold calling.
+	// busy counts whatever may still use one of the ports, but for calls and errands, which hold calling.
 	busy    sync.WaitGroup
 	calling sync.RWMutex
 	// breach is set if the guest broke the protocol on a lane.
@@ -113,7 +113,7 @@ func (l *Link) send(message wire.Message) {
 
 // listen serves the guest until it has given its last word.
 func (l *Link) listen(ctx context.Context) box.End {
-	for lanes := 0; ; {
+	for lanes, errandLanes := 0, 0; ; {
 		var message wire.Message
 		if err := wire.ReadFrame(l.control, wire.MaxGuestFrame, &message); err != nil {
 			return died(l.lost(err))
@@ -133,6 +133,11 @@ func (l *Link) listen(ctx context.Context) box.End {
 				return died(Broke(wire.Violation("more than %d lanes for calls", wire.MaxLanes)))
 			}
 			go l.serveLane(ctx)
+		case wire.OpenErrandLane:
+			if errandLanes++; errandLanes > wire.MaxErrands {
+				return died(Broke(wire.Violation("more than %d lanes for errands", wire.MaxErrands)))
+			}
+			go l.serveErrands(ctx)
 		default:
 			return died(Broke(wire.Violation("a message of type %.40q", message.Type)))
 		}

@@ -32,7 +32,7 @@ func frame(body string) []byte {
 	return data(control, string(binary.BigEndian.AppendUint32(nil, uint32(len(body))))+body)
 }
 
-var started = frame(`{"type":"started","version":1}`)
+var started = frame(`{"type":"started","version":2}`)
 
 // converse plays a guest that waits for the start, sends first, repeats flood if there is one, and hangs up.
 func converse(ctx context.Context, ports box.Ports, first, flood []byte) (*Link, error) {
@@ -97,6 +97,7 @@ func TestAHostileGuestDies(t *testing.T) {
 		"a second start":     {flood: started, want: violation},
 		"many checkpoints":   {flood: frame(`{"type":"checkpoint"}`), want: violation},
 		"many lanes":         {flood: frame(`{"type":"open_lane"}`), want: violation},
+		"many errand lanes":  {flood: frame(`{"type":"open_errand_lane"}`), want: violation},
 		"more than a window": {flood: data(stdin, strings.Repeat("x", 4096)), want: lost},
 		"half a message":     {once: data(control, "\x00\x00\x00\x20{"), want: lost},
 		"a hang-up":          {want: lost},
