@@ -114,3 +114,23 @@ func Offer(boxes uint32) host.Offer {
 		Capacity: host.Capacity{Boxes: boxes, Memory: 8 << 30, CPUs: 4000},
 	}
 }
+
+// Beget has a running parent ask for a child, and returns both, the child just requested.
+func Beget(t testing.TB, parent fold.Run, id event.RunID, request event.RunRequested) (after, child fold.Run) {
+	t.Helper()
+	after = Then(t, parent, event.EffectAllowed{
+		Step: event.Step{Box: parent.Box(), Number: parent.Step + 1}, Effect: event.Effect{Kind: event.EffectSpawn},
+		Reserved: parent.Reservation(request.Manifest.Budget), Child: &event.Child{Run: id, Request: request},
+	})
+	return after, Then(t, fold.Run{Key: event.Key{Tenant: parent.Key.Tenant, Run: id}}, request)
+}
+
+// Spawn is Beget for a child that runs `true` under m.
+func Spawn(t testing.TB, parent fold.Run, id event.RunID, m manifest.Manifest) (after, child fold.Run) {
+	t.Helper()
+	request, err := parent.ChildRequest(fold.Proposal{Manifest: m, Program: Request(m).Program})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return Beget(t, parent, id, request)
+}

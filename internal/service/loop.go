@@ -28,8 +28,9 @@ type Loop struct {
 
 	applied, saved uint64
 	// horizon is the sequence that must be folded before the next decision.
-	horizon uint64
-	waiting []chan struct{}
+	horizon   uint64
+	waiting   []chan struct{}
+	submitted map[event.Key]bool
 }
 
 type syncRequest struct {
@@ -187,6 +188,7 @@ func (l *Loop) decide(ctx context.Context) time.Time {
 			l.horizon = max(l.horizon, end)
 		}
 	}
+	l.submit(ctx, &plan)
 	return plan.Wake
 }
 

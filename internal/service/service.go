@@ -37,6 +37,8 @@ type Decider func(open []*fold.Run, now time.Time) Plan
 // Plan is a Decider's answer.
 type Plan struct {
 	Decisions []Decision
+	// Submissions are runs that must have been requested. They may be listed again and again.
+	Submissions []Submission
 	// Wake, if set, is when to ask again even if nothing has changed.
 	Wake time.Time
 }
@@ -45,6 +47,12 @@ type Plan struct {
 type Decision struct {
 	Key  event.Key
 	Data event.Data
+}
+
+// Submission is a request to publish as a client would.
+type Submission struct {
+	Key     event.Key
+	Request event.RunRequested
 }
 
 // Add plans an event, unless it is nil.

@@ -23,8 +23,6 @@ const (
 type Parent struct {
 	Run     RunID   `json:"run"`
 	Attempt Attempt `json:"attempt"`
-	// Step is the number of that event.
-	Step uint64 `json:"step"`
 	// Tool is set if the run is a call of that tool of the parent's.
 	Tool manifest.ToolName `json:"tool,omitempty"`
 }
@@ -45,8 +43,7 @@ type Child struct {
 // ChildEnded is how a child ended, and ties its sealed chain into its parent's.
 type ChildEnded struct {
 	Run RunID `json:"run"`
-	// Outcome is omitted if the child was recalled before it was submitted.
-	Outcome Outcome           `json:"outcome,omitempty"`
+	Outcome Outcome           `json:"outcome"`
 	Tool    manifest.ToolName `json:"tool,omitempty"`
 	// Digest is the tool's: that of its archive, or else of its image, or else of its command.
 	Digest           digest.Digest `json:"digest,omitzero"`

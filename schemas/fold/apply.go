@@ -42,9 +42,14 @@ func (r *Run) apply(in Input) error {
 		return r.requested(in)
 	case event.RunStop:
 		return r.stopped(data)
+	case event.ToolRevoke:
+		return r.revoked(data.Tool)
 	case event.RunAdmitted:
 		err := cmp.Or(r.expect(data.Attempt, Requested), r.sameRequest(data.Request), admissible(*r, data))
 		r.Admission, r.Phase = &data, Admitted
+		if capsule := r.Request.Program.Capsule; capsule != nil && capsule.InstallOnly {
+			r.Phase = Ending
+		}
 		return err
 	case event.RunRefused:
 		return r.refused(in.Event.Writer, data)
@@ -55,16 +60,13 @@ func (r *Run) apply(in Input) error {
 	case event.BoxStarting:
 		return r.starting(data, in.Event.Time)
 	case event.EffectAllowed:
-		if data.Effect.Kind == event.EffectPull {
-			return r.step(data.Step, Placed)
-		}
-		r.Used, r.Sent = r.Used.Plus(data.Reserved), r.Sent.with(data)
-		return r.step(data.Step, Running)
+		return r.allowed(data)
 	case event.EffectDenied:
 		return r.denied(data)
 	case event.BudgetCharged:
-		r.Used, r.Sent = r.Used.Minus(data.Released).Plus(data.Cost), r.Sent.finished(data)
-		return r.step(data.Step, Running)
+		return r.charged(data)
+	case event.ChildRecalled:
+		return r.recalled(data)
 	case event.CheckpointSaved:
 		r.Files = data.Files
 		r.Checkpoints++

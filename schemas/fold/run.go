@@ -31,7 +31,7 @@ const (
 	Running Phase = "running"
 	// Down lost its box, and waits for the supervisor to rebuild or end it.
 	Down Phase = "down"
-	// Ending exited or was refused, and waits for the supervisor's outcome.
+	// Ending exited, was refused or needs no box, and waits for the supervisor's outcome.
 	Ending Phase = "ending"
 	// Ended is final.
 	Ended Phase = "ended"
@@ -74,6 +74,10 @@ type Run struct {
 	Used event.Usage
 	// Sent holds the bounded commands of every attempt.
 	Sent Sent
+	// Children are those of every attempt that are not settled. Spawned counts all that there were.
+	Children []Child
+	Spawned  uint64
+	Revoked  []manifest.ToolName
 
 	Stop    *event.RunStop
 	Refusal *problem.Problem
@@ -121,4 +125,24 @@ func (r Run) Deadline() (time.Time, bool) {
 func (r Run) OutOfTime() *problem.Problem {
 	return problem.Failed("wall_clock", "the run used up its wall clock of %s", r.Manifest().Budget.WallClock()).
 		Fix("go on from its last checkpoint with `bailey run --from %s --timeout DURATION`", r.Key.Run)
+}
+
+// Exit statuses that are Bailey's and not the program's.
+const (
+	ExitBudget = 124
+	ExitBailey = 125
+)
+
+// ExitStatus is what the command that waits for a run exits with, once that has ended.
+func (r Run) ExitStatus() int {
+	switch end := r.End; {
+	case end == nil:
+	case end.Refused && end.Problem != nil:
+		return end.Problem.Code.ExitStatus()
+	case end.Outcome == event.BudgetExhausted:
+		return ExitBudget
+	case end.ExitCode != nil:
+		return *end.ExitCode
+	}
+	return ExitBailey
 }

@@ -3,12 +3,11 @@ package perimeter
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/image"
-	"github.com/bailey-runtime/bailey/internal/tree"
-	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -22,6 +21,8 @@ type attempt struct {
 	p *perimeter
 	// run is the run as it was when it was placed.
 	run     fold.Run
+	lineage lineage
+	revoked atomic.Pointer[[]manifest.ToolName]
 	blobs   *blob.Store
 	journal *journal
 	// abandon kills the box and says no more: the attempt is no longer current.
@@ -32,15 +33,20 @@ type attempt struct {
 	*reins
 }
 
-func newAttempt(ctx context.Context, p *perimeter, run fold.Run, blobs *blob.Store, abandon context.CancelFunc) *attempt {
-	a := &attempt{p: p, run: run, blobs: blobs, abandon: abandon, reins: newReins(ctx)}
+func newAttempt(ctx context.Context, p *perimeter, run fold.Run, lineage lineage, blobs *blob.Store, abandon context.CancelFunc) *attempt {
+	a := &attempt{p: p, run: run, lineage: lineage, blobs: blobs, abandon: abandon, reins: newReins(ctx)}
+	a.revoked.Store(&run.Revoked)
 	a.journal = openJournal(ctx, p.env, run.Key, run.Box())
 	return a
 }
 
 // follow acts on the run's latest state, and returns an event if the attempt
 // broke down before it could write its own last one.
-func (a *attempt) follow(run *fold.Run) event.Data {
+func (a *attempt) follow(run *fold.Run, family *fold.Family) event.Data {
+	a.revoked.Store(new(family.Revoked(run)))
+	if why := family.Orphaned(run); why != nil {
+		a.halt(halt{cause: event.CauseStopped, why: why})
+	}
 	if run.Stop != nil {
 		a.halt(stopped(*run.Stop))
 	}
@@ -84,8 +90,11 @@ func (a *attempt) serve(ctx context.Context) error {
 	}
 	out := newOutput(ctx, a.p.env, a.run, a.p.config.KeepOutput, a.killed)
 	saver := newSaver(a, policy.manifest.Recovery.CheckpointEvery())
-	stdin, closeStdin := openInput(ctx, a.p.env, a.run)
+	stdin, closeStdin := openInput(ctx, a.p.env, a.run, a.blobs)
 	defer closeStdin()
+	children := a.openNursery(ctx, saver)
+	defer children.Close(ctx)
+	policy.spec.Env = append(policy.spec.Env, children.Env()...)
 
 	// No effect without a receipt: nothing of the box exists before this returns.
 	err = starting.wait(a.unhalted)
@@ -94,7 +103,10 @@ func (a *attempt) serve(ctx context.Context) error {
 	}
 	var b box.Box
 	if err == nil && a.inTime(a.run) {
-		ports := box.Ports{Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr, Checkpoint: saver.onRequest, Network: a.gateway.Serve, Call: a.gateway.Call}
+		ports := box.Ports{
+			Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr,
+			Checkpoint: saver.onRequest, Network: a.gateway.Serve, Call: a.gateway.Call, Errand: children.Errand,
+		}
 		b, err = a.p.ladder.rungs[policy.rung].Start(a.unhalted, policy.spec, ports)
 	}
 	if b == nil {
@@ -120,6 +132,7 @@ func (a *attempt) serve(ctx context.Context) error {
 	if ctx.Err() == nil && end.Kind != box.Died && (h == nil || h.death == nil || h.planned) {
 		unsaved = saver.last(ctx)
 	}
+	closeNursery(ctx, children, h)
 	a.closeGateway(ctx, a.gateway, h)
 	return a.report(ctx, end, h, out, unsaved)
 }
@@ -130,52 +143,6 @@ func (a *attempt) deadline(policy policy) time.Time {
 		start = a.run.StartedAt
 	}
 	return start.Add(policy.manifest.Budget.WallClock())
-}
-
-// admit is the second gate, and then all else that can be known to fail
-// without starting anything.
-func (a *attempt) admit(ctx context.Context) (policy, error) {
-	limit, err := a.p.config.Ceilings(a.run.Key.Tenant)
-	if err != nil {
-		return policy{}, err
-	}
-	p, err := gate(a.run, limit, a.p.ladder.offer())
-	if err != nil {
-		return p, err
-	}
-	if err := mountsWithin(p.spec.Mounts, limit.Mounts); err != nil {
-		return p, err
-	}
-	// The local tenant's store is made at start-up; another's when it first has a run.
-	if tenant := a.run.Key.Tenant; tenant != event.LocalTenant {
-		if err := blob.Ensure(ctx, a.p.env.Bus.JS, string(tenant)); err != nil {
-			return p, err
-		}
-	}
-	p.spec.Blobs = a.blobs
-	var size int64
-	for _, id := range []digest.Digest{a.run.Files.Workspace, a.run.Files.Home} {
-		summary, err := tree.Size(ctx, a.blobs, id)
-		if err != nil {
-			return p, err
-		}
-		size += summary.Bytes
-	}
-	if disk := p.spec.Resources.Disk; disk != 0 && manifest.Bytes(size) > disk {
-		return p, problem.Refused(tree.ReasonDiskLimit, "the run's files take %d bytes, over its disk limit of %s", size, disk).
-			Fix("raise resources.disk (--disk), or leave files out with .baileyignore")
-	}
-	if err := a.p.config.Reserve.Room(size); err != nil {
-		return p, err
-	}
-	if a.gateway, err = a.openGateway(ctx, p); err != nil {
-		return p, err
-	}
-	p.spec.Trust, p.spec.Env = a.gateway.Trust(), append(p.spec.Env, a.gateway.Env()...)
-	if p.spec.Root, err = a.openImage(p.rung); err != nil {
-		return p, err
-	}
-	return p, a.p.ladder.rungs[p.rung].Check(p.spec)
 }
 
 func (a *attempt) refuse(ctx context.Context, err error) error {

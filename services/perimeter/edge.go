@@ -40,11 +40,11 @@ type EdgeConfig struct {
 }
 
 // openGateway refuses a run whose secrets or commands this host lacks.
-func (a *attempt) openGateway(ctx context.Context, p policy) (_ *gateway.Gateway, err error) {
+func (a *attempt) openGateway(ctx context.Context, p policy, used event.Usage, lex bool) (_ *gateway.Gateway, err error) {
 	edge := a.p.config.Edge
 	config := gateway.Config{
-		Run: a.run.Key, Manifest: p.manifest, Used: a.run.Used, Sent: a.run.Sent, Commands: commands.Registry{Dir: edge.Commands},
-		Lex: a.run.Request.Program.Lex != nil, Recorder: recorder{ctx, a.journal}, Log: a.p.env.Log.With().Stringer("run", a.run.Key).Logger(),
+		Run: a.run.Key, Manifest: p.manifest, Used: used, Sent: a.run.Sent, Commands: commands.Registry{Dir: edge.Commands},
+		Lex: lex, Recorder: recorder{ctx, a.journal}, Log: a.p.env.Log.With().Stringer("run", a.run.Key).Logger(),
 	}
 	for _, name := range p.manifest.Commands {
 		if _, err := config.Commands.Load(name); err != nil {
@@ -52,7 +52,7 @@ func (a *attempt) openGateway(ctx context.Context, p policy) (_ *gateway.Gateway
 		}
 	}
 	for _, name := range p.manifest.Secrets {
-		secret, err := edge.Secrets.For(a.run.Key, name)
+		secret, err := edge.Secrets.For(a.lineage.root, name)
 		if err != nil {
 			return nil, err
 		}

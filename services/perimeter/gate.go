@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
+	"github.com/bailey-runtime/bailey/internal/capsule"
 	"github.com/bailey-runtime/bailey/internal/ceiling"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/event"
@@ -36,7 +37,14 @@ func gate(run fold.Run, limit manifest.Manifest, offer host.Offer) (policy, erro
 	if over != nil {
 		return policy{}, over
 	}
-	if manifest.Narrow(admitted, m) != nil {
+	installed, passed := run.Installed("")
+	if presented := run.Request.Program.Capsule; presented != nil {
+		var err error
+		if m, err = capsule.Confine(*presented, m); err != nil {
+			return policy{}, err
+		}
+	}
+	if passed != (run.Request.Program.Capsule != nil) || manifest.Narrow(admitted, m) != nil {
 		return policy{}, problem.Refused("verdict_mismatch", "the manifest that the checker admitted does not cover the one that was requested").
 			Fix("give the checker and the perimeters the same version and the same ceilings")
 	}
@@ -50,14 +58,9 @@ func gate(run fold.Run, limit manifest.Manifest, offer host.Offer) (policy, erro
 	if given.Network == grant.NetworkAllowlist && len(m.Egress) == 0 {
 		given.Network = grant.NetworkNone // an empty list allows nothing
 	}
-	argv, err := entry(run.Request.Program, limits.Resources)
-	if err != nil {
-		return policy{}, err
-	}
 	return policy{manifest: m, rung: rung.Rung, limits: limits, spec: box.Spec{
 		Grant: given, Resources: limits.Resources, Mounts: m.Mounts,
-		Argv:  argv,
-		Files: box.Files(run.Files),
+		Files: box.Files(run.Files), Capsule: installed.Files,
 		Env: append(slices.Clone(run.Request.Program.Env),
 			"BAILEY_GOAL="+m.Goal.Description,
 			fmt.Sprint("BAILEY_ATTEMPT=", run.Attempt),

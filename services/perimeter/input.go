@@ -9,6 +9,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/service"
+	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 )
@@ -31,9 +32,12 @@ type input struct {
 	unpurged int
 }
 
-// openInput returns the box's stdin, or nil if it is empty, as it always is
-// after a rebuild: what the dead box read is gone.
-func openInput(ctx context.Context, env service.Env, run fold.Run) (stdin io.Reader, done func()) {
+// openInput returns the box's stdin, or nil if it is empty, as a stream always
+// is after a rebuild: what the dead box read is gone.
+func openInput(ctx context.Context, env service.Env, run fold.Run, blobs tree.Source) (stdin io.Reader, done func()) {
+	if stored := run.Request.Input; stored.Size > 0 {
+		return tree.NewReader(ctx, blobs, tree.Content(stored)), func() {}
+	}
 	if run.Request.Stdin == "" || run.Attempt > 1 {
 		return nil, func() {}
 	}

@@ -141,7 +141,7 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	current := map[attemptID]bool{}
-	offer := p.ladder.offer()
+	offer, family := p.ladder.offer(), fold.FamilyOf(open)
 	for _, run := range open {
 		if run.Phase == fold.Admitted || run.Phase == fold.Queued {
 			p.probe(host.Probe{Rungs: offer.Unprobed(run.Manifest())})
@@ -156,11 +156,11 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.
 		}
 		id := attemptID{run: run.Key, attempt: run.Attempt}
 		current[id] = true
-		if p.attempts[id] == nil && !p.draining {
-			p.attempts[id] = p.launch(ctx, *run)
+		if p.attempts[id] == nil && !p.draining && family.Orphaned(run) == nil {
+			p.attempts[id] = p.launch(ctx, *run, lineageOf(family, run))
 		}
 		if a := p.attempts[id]; a != nil {
-			plan.Add(run.Key, a.follow(run))
+			plan.Add(run.Key, a.follow(run, family))
 		}
 	}
 	for id, a := range p.attempts {
@@ -173,13 +173,13 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.
 }
 
 // launch needs p.mu.
-func (p *perimeter) launch(ctx context.Context, run fold.Run) *attempt {
+func (p *perimeter) launch(ctx context.Context, run fold.Run, lineage lineage) *attempt {
 	tenant := run.Key.Tenant
 	if p.stores[tenant] == nil {
 		p.stores[tenant] = blob.Open(p.env.Bus.JS, string(tenant))
 	}
 	ctx, abandon := context.WithCancel(ctx)
-	a := newAttempt(ctx, p, run, p.stores[tenant], abandon)
+	a := newAttempt(ctx, p, run, lineage, p.stores[tenant], abandon)
 	a.setFrozen(p.frozen)
 	p.working.Go(func() { a.live(ctx) })
 	select {

@@ -6,7 +6,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/event"
 )
 
-// recorder is a gateway's way into the journal.
+// recorder is a gateway's and a nursery's way into the journal.
 type recorder struct {
 	// attempt bounds each write. A caller who leaves must not cut one short, or its fate would be unknown.
 	attempt context.Context
@@ -39,5 +39,13 @@ func (r recorder) Charge(charged event.BudgetCharged) {
 	_, _ = r.journal.step(r.attempt, func(step event.Step) event.Data {
 		charged.Step = step
 		return charged
+	})
+}
+
+func (r recorder) Recall(recalled event.ChildRecalled) {
+	// Without this event, the child ends with the box.
+	_, _ = r.journal.step(r.attempt, func(step event.Step) event.Data {
+		recalled.Step = step
+		return recalled
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/diskspace"
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -79,6 +80,14 @@ func (s *saver) onRequest(ctx context.Context) error {
 		return err
 	}
 	return r.wait(ctx)
+}
+
+// workspace is onRequest for a child that is to start with the box's files.
+func (s *saver) workspace(ctx context.Context) (digest.Digest, error) {
+	err := s.onRequest(ctx)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.saved.Workspace, err
 }
 
 // last takes the final checkpoint, and says what is not in it. If the files

@@ -46,18 +46,34 @@ func decide(open []*fold.Run, leases []host.Lease) (plan service.Plan) {
 			}
 		}
 	}
-	for _, run := range open {
-		if (run.Phase == fold.Admitted || run.Phase == fold.Queued) && run.Stop == nil {
-			plan.Add(run.Key, place(run, sites))
+	family := fold.FamilyOf(open)
+	// Children first: they cannot wait, and their parents hold room meanwhile.
+	for _, children := range []bool{true, false} {
+		for _, run := range open {
+			waits := (run.Phase == fold.Admitted || run.Phase == fold.Queued) && run.Stop == nil
+			if waits && children == (run.Request.Parent != nil) && family.Orphaned(run) == nil {
+				plan.Add(run.Key, place(run, inOrder(sites, family.Ancestors(run))))
+			}
 		}
 	}
 	return plan
 }
 
+// inOrder puts the parent's host first, which has the child's image already, and then the least busy.
+func inOrder(sites []*site, ancestors []*fold.Run) []*site {
+	rank := func(s *site) int {
+		if len(ancestors) > 0 && ancestors[0].Placement.Holder == s.lease.Holder {
+			return -1
+		}
+		return int(s.load.Boxes)
+	}
+	slices.SortStableFunc(sites, func(a, b *site) int { return cmp.Compare(rank(a), rank(b)) })
+	return sites
+}
+
 // place decides one run, and takes the room that it needs out of sites.
 func place(run *fold.Run, sites []*site) event.Data {
 	m := run.Manifest()
-	slices.SortStableFunc(sites, func(a, b *site) int { return cmp.Compare(a.load.Boxes, b.load.Boxes) })
 	var (
 		gap  *problem.Problem
 		busy []*site
@@ -84,6 +100,11 @@ func place(run *fold.Run, sites []*site) event.Data {
 	}
 	why := "no host is alive"
 	switch {
+	case busy != nil && run.Request.Parent != nil:
+		// It could wait for ever for room that its own ancestors hold.
+		full := problem.Refused("at_capacity", "every host that can run it is at capacity, and a child does not queue").
+			Fix("try again when another child has ended, or ask for less memory or fewer CPUs")
+		return event.RunRefused{Attempt: run.Attempt, Request: run.RequestDigest, Problem: full}
 	case busy != nil:
 		busy[0].awaited, why = true, "every host that can run it is at capacity"
 	case probing != nil:

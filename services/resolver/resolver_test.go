@@ -27,17 +27,23 @@ func TestDecide(t *testing.T) {
 	queued := new(runtest.Then(t, *run("q", fold.Admitted, 0), event.RunQueued{Attempt: 1, Why: "every host that can run it is at capacity"}))
 	lost := run("l", fold.Placed, 0)
 	*lost = runtest.Then(t, *lost, event.BoxLost{Box: lost.Box(), Problem: runtest.Why})
+	parent, child := runtest.Spawn(t, *run("p", fold.Running, 0), "c", manifest.Manifest{})
+	child = runtest.Until(t, child, fold.Admitted)
 	for name, c := range map[string]struct {
 		open  []*fold.Run
 		hosts []host.Lease
 		want  string
 	}{
-		"no host yet":            {[]*fold.Run{run("a", fold.Admitted, 0)}, nil, "a queued"},
-		"not before the checker": {[]*fold.Run{run("a", fold.Requested, 0)}, []host.Lease{hostA(1)}, ""},
-		"one slot, two runs":     {[]*fold.Run{run("a", fold.Admitted, 0), run("b", fold.Admitted, 0)}, []host.Lease{hostA(1)}, "a host-a, b queued"},
-		"queued only once":       {[]*fold.Run{run("a", fold.Running, 0), queued}, []host.Lease{hostA(1)}, ""},
-		"a slot comes free":      {[]*fold.Run{run("a", fold.Ending, 0), queued}, []host.Lease{hostA(1)}, "q host-a"},
-		"the emptier host":       {[]*fold.Run{run("a", fold.Running, 0), run("b", fold.Admitted, 0)}, []host.Lease{hostA(9), hostB}, "b host-b"},
+		"a child beside its parent": {[]*fold.Run{&parent, &child}, []host.Lease{hostB, hostA(2)}, "c host-a"},
+		"a child goes first":        {[]*fold.Run{&parent, queued, &child}, []host.Lease{hostA(2)}, "c host-a"},
+		"a child does not queue":    {[]*fold.Run{&parent, &child}, []host.Lease{hostA(1)}, "c refused"},
+		"no orphan":                 {[]*fold.Run{&child}, []host.Lease{hostA(1)}, ""},
+		"no host yet":               {[]*fold.Run{run("a", fold.Admitted, 0)}, nil, "a queued"},
+		"not before the checker":    {[]*fold.Run{run("a", fold.Requested, 0)}, []host.Lease{hostA(1)}, ""},
+		"one slot, two runs":        {[]*fold.Run{run("a", fold.Admitted, 0), run("b", fold.Admitted, 0)}, []host.Lease{hostA(1)}, "a host-a, b queued"},
+		"queued only once":          {[]*fold.Run{run("a", fold.Running, 0), queued}, []host.Lease{hostA(1)}, ""},
+		"a slot comes free":         {[]*fold.Run{run("a", fold.Ending, 0), queued}, []host.Lease{hostA(1)}, "q host-a"},
+		"the emptier host":          {[]*fold.Run{run("a", fold.Running, 0), run("b", fold.Admitted, 0)}, []host.Lease{hostA(9), hostB}, "b host-b"},
 		"no overtaking": {
 			[]*fold.Run{run("a", fold.Running, 4), run("b", fold.Admitted, 6), run("c", fold.Admitted, 1)}, []host.Lease{hostA(9)}, "b queued, c queued",
 		},

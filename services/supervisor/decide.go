@@ -14,8 +14,15 @@ const (
 	maxBackoff   = 30 * time.Second
 )
 
+// facts are what a run's own events do not say.
+type facts struct {
+	holderLost bool
+	// orphaned is why a child must end, if it must.
+	orphaned *problem.Problem
+}
+
 // decide returns the event that the run needs now, or when to look again.
-func decide(run *fold.Run, holderLost bool, now time.Time) (event.Data, time.Time) {
+func decide(run *fold.Run, known facts, now time.Time) (event.Data, time.Time) {
 	end := func(outcome event.Outcome, why *problem.Problem) (event.Data, time.Time) {
 		return event.RunEnded{Attempt: run.Attempt, Outcome: outcome, Problem: why}, time.Time{}
 	}
@@ -23,7 +30,7 @@ func decide(run *fold.Run, holderLost bool, now time.Time) (event.Data, time.Tim
 	switch {
 	case run.Phase == fold.Ending:
 		return outcome(run), time.Time{}
-	case holderLost:
+	case known.holderLost:
 		why := problem.Failed("host_lost", "the host %s stopped renewing its lease", run.Placement.Holder.Host)
 		return event.BoxLost{Box: run.Box(), Problem: why}, time.Time{}
 	case run.Phase == fold.Running:
@@ -31,6 +38,9 @@ func decide(run *fold.Run, holderLost bool, now time.Time) (event.Data, time.Tim
 		return nil, time.Time{}
 	case run.Stop != nil:
 		return end(event.Stopped, nil)
+	case known.orphaned != nil && run.Phase != fold.Requested:
+		// One that is only requested is the checker's to refuse.
+		return end(event.Stopped, known.orphaned)
 	case started && !now.Before(deadline):
 		return end(event.BudgetExhausted, run.OutOfTime())
 	case run.Phase != fold.Down:
@@ -52,11 +62,16 @@ func backoff(reprovisions uint64) time.Duration {
 	return min(firstBackoff<<min(reprovisions, 16), maxBackoff)
 }
 
-// outcome judges a run whose program exited, or that was refused.
+// outcome judges a run whose program exited, or that had no box.
 func outcome(run *fold.Run) event.RunEnded {
 	end := event.RunEnded{Attempt: run.Attempt, Outcome: event.Failed}
 	if run.Refusal != nil {
 		end.Refused, end.Problem = true, run.Refusal
+		return end
+	}
+	if run.Exit == nil {
+		// A capsule was installed, and not run.
+		end.Outcome = event.GoalMet
 		return end
 	}
 	exit, signal := run.Exit, run.Manifest().Goal.DoneSignal

@@ -51,7 +51,7 @@ func TestOutcomes(t *testing.T) {
 			runtest.Then(t, requested, event.RunRefused{Attempt: 1, Request: requested.RequestDigest, Problem: runtest.Why}), 0, event.Failed, false,
 		},
 	} {
-		data, _ := decide(&c.run, false, runtest.Now.Add(c.after))
+		data, _ := decide(&c.run, facts{}, runtest.Now.Add(c.after))
 		end, _ := data.(event.RunEnded)
 		if end.Outcome != c.outcome || (end.ExitCode != nil) != c.status || end.Refused != (name == "refused") {
 			t.Fatalf("%s: got %+v", name, data)
@@ -64,11 +64,11 @@ func TestRebuildsBackOff(t *testing.T) {
 	run := at(t, fold.Requested)
 	for _, wait := range []time.Duration{firstBackoff, 2 * firstBackoff, 4 * firstBackoff} {
 		run = kill(t, run)
-		data, wake := decide(&run, false, runtest.Now)
+		data, wake := decide(&run, facts{}, runtest.Now)
 		if data != nil || !wake.Equal(runtest.Now.Add(wait)) {
 			t.Fatalf("got %v, wake at %v; want to wait %s", data, wake, wait)
 		}
-		if data, _ = decide(&run, false, wake); data != (event.RunReprovisioning{Attempt: run.Attempt}) {
+		if data, _ = decide(&run, facts{}, wake); data != (event.RunReprovisioning{Attempt: run.Attempt}) {
 			t.Fatalf("got %+v", data)
 		}
 	}
@@ -80,7 +80,7 @@ func TestRebuildsBackOff(t *testing.T) {
 func TestWhatIsLeftAlone(t *testing.T) {
 	// The clock does not run in the first queue, and a live box is the perimeter's to stop.
 	for _, run := range []fold.Run{at(t, fold.Admitted), runtest.Then(t, at(t, fold.Running), event.RunStop{})} {
-		if data, _ := decide(&run, false, runtest.Now.Add(100*time.Hour)); data != nil {
+		if data, _ := decide(&run, facts{}, runtest.Now.Add(100*time.Hour)); data != nil {
 			t.Errorf("%s: got %+v", run.Phase, data)
 		}
 	}
@@ -88,7 +88,7 @@ func TestWhatIsLeftAlone(t *testing.T) {
 
 func TestALostHolderLosesItsBox(t *testing.T) {
 	run := at(t, fold.Running)
-	data, _ := decide(&run, true, runtest.Now)
+	data, _ := decide(&run, facts{holderLost: true}, runtest.Now)
 	if run = runtest.Then(t, run, data); run.Phase != fold.Down {
 		t.Fatalf("the run is %s after %+v", run.Phase, data)
 	}

@@ -1,5 +1,6 @@
 // Package supervisor owns each run's outcome. It gives up on boxes whose host
-// is lost, has dead boxes rebuilt, and writes the one event that ends a run.
+// is lost, has dead boxes rebuilt, submits the children that boxes ask for, and
+// writes the one event that ends a run.
 package supervisor
 
 import (
@@ -8,6 +9,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/lease"
 	"github.com/bailey-runtime/bailey/internal/service"
+	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 )
 
@@ -20,10 +22,16 @@ func Run(ctx context.Context, env service.Env, leasePeriod time.Duration) error 
 		return err
 	}
 	loop.Decide = func(open []*fold.Run, now time.Time) (plan service.Plan) {
+		family := fold.FamilyOf(open)
 		for _, run := range open {
-			data, wake := decide(run, run.Held() && hosts.Lost(run.Placement.Holder), now)
+			data, wake := decide(run, facts{holderLost: run.Held() && hosts.Lost(run.Placement.Holder), orphaned: family.Orphaned(run)}, now)
 			plan.Add(run.Key, data)
 			plan.WakeBy(wake)
+			// Here and not in the perimeter, so that no worker needs leave to submit runs.
+			// A child that was recalled is submitted too: its sealed chain is what settles it.
+			for _, child := range run.Children {
+				plan.Submissions = append(plan.Submissions, service.Submission{Key: event.Key{Tenant: run.Key.Tenant, Run: child.Run}, Request: child.Request})
+			}
 		}
 		return plan
 	}

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bailey-runtime/bailey/schemas/event"
-	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/money"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/purse"
@@ -29,18 +29,8 @@ type books struct {
 }
 
 func newBooks(config Config) *books {
-	budget := config.Manifest.Budget
-	limit := event.Usage{Commands: orUnlimited(budget.MaxCommands), APICalls: orUnlimited(budget.MaxAPICalls)}
-	dollars, _ := budget.Money()
-	limit.MoneyMillionths = uint64(dollars)
+	limit := fold.Limit(config.Manifest.Budget)
 	return &books{run: config.Run.Run, recorder: config.Recorder, purse: purse.New(limit, config.Used), exhausted: make(chan struct{})}
-}
-
-func orUnlimited(limit *uint64) uint64 {
-	if limit == nil {
-		return manifest.Unlimited
-	}
-	return *limit
 }
 
 // ticket is leave to carry out one effect. It must be closed.
@@ -59,10 +49,7 @@ func (b *books) admit(ctx context.Context, effect *event.Effect, counts event.Us
 	}
 	hold, err := b.purse.Reserve(ctx, counts, quote)
 	if short, ok := errors.AsType[*purse.Exhausted](err); ok {
-		if b.exhaustion.CompareAndSwap(nil, b.explain(short)) {
-			close(b.exhausted)
-		}
-		return nil, b.spent()
+		return nil, b.exhaust(short)
 	}
 	if err != nil {
 		return nil, err
@@ -76,6 +63,13 @@ func (b *books) admit(ctx context.Context, effect *event.Effect, counts event.Us
 		return nil, err
 	}
 	return t, nil
+}
+
+func (b *books) exhaust(short *purse.Exhausted) error {
+	if b.exhaustion.CompareAndSwap(nil, b.explain(short)) {
+		close(b.exhausted)
+	}
+	return b.spent()
 }
 
 func (b *books) spent() error {

@@ -3,6 +3,7 @@ package purse
 import (
 	"fmt"
 
+	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/money"
 )
 
@@ -15,6 +16,11 @@ const (
 	APICalls Kind = "API calls"
 	Money    Kind = "money"
 )
+
+// Short says that a child's budget does not fit what is Left just now.
+type Short struct{ Left event.Usage }
+
+func (*Short) Error() string { return "too little of the budget is left" }
 
 // Exhausted says that a call cannot fit even after all others settle. Money is
 // in millionths. Used leaves out the reservations that could have been waited for.

@@ -34,7 +34,7 @@ type Purse struct {
 	// used includes the holds that reserve no money. Those may last as long as
 	// a connection does, so nobody waits for them.
 	used event.Usage
-	// held is the sum of the holds that reserve money.
+	// held is the sum of the holds that reserve money, and of those for children.
 	held    event.Usage
 	waiting []*claim
 }
@@ -100,6 +100,22 @@ func (p *Purse) Reserve(ctx context.Context, counts event.Usage, quote Quote) (*
 	}
 	p.serve()
 	return nil, ctx.Err()
+}
+
+// Lend holds want for a child, at once or not at all. Calls that would fit once
+// the child has ended wait for it. The error is an *Exhausted if the budget has
+// not one command left, and else a *Short.
+func (p *Purse) Lend(want event.Usage) (*Hold, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if room(p.limit, p.used).Commands == 0 {
+		return nil, &Exhausted{Commands, p.limit.Commands, p.used.Commands, 1}
+	}
+	if left := room(p.limit, p.used.Plus(p.held)); want.Minus(left) != (event.Usage{}) {
+		return nil, &Short{Left: left}
+	}
+	p.held = p.held.Plus(want)
+	return &Hold{purse: p, reserved: want, lent: true}, nil
 }
 
 // serve decides every waiting claim that can be decided. The caller holds mu.
@@ -176,6 +192,7 @@ func room(limit, taken event.Usage) event.Usage {
 type Hold struct {
 	purse    *Purse
 	reserved event.Usage
+	lent     bool
 	settled  bool
 }
 
@@ -202,7 +219,7 @@ func (h *Hold) settle(cost event.Usage) {
 }
 
 func (h *Hold) account() *event.Usage {
-	if h.reserved.MoneyMillionths > 0 {
+	if h.reserved.MoneyMillionths > 0 || h.lent {
 		return &h.purse.held
 	}
 	return &h.purse.used
