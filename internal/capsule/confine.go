@@ -59,10 +59,7 @@ func narrow(needs contract.Contract, giver manifest.Manifest) (manifest.Manifest
 	m.Grant, m.Egress, m.Tools = needs.Requires, append([]egress.Entry(nil), needs.Egress...), nil
 	reach := m.EgressPolicy()
 	m.HTTP = kept(m.HTTP, func(rule route.Rule) bool { return reach.Reaches(rule.Host) })
-	m.Hosts = kept(m.Hosts, func(mapping manifest.HostMapping) bool {
-		name, err := egress.Parse(mapping.Name + ":*")
-		return err == nil && reach.Reaches(name)
-	})
+	m.Hosts = kept(m.Hosts, func(mapping manifest.HostMapping) bool { return reach.KnowsName(mapping.Name) })
 	if m.Grant.Network < grant.NetworkAllowlist {
 		m.Secrets = nil
 	}

@@ -45,6 +45,14 @@ type Installed struct {
 // DefaultEntry is a capsule's entry point unless another is named.
 const DefaultEntry = "src/main.lex"
 
+// CapsuleCall is a capsule with the entry point and arguments of a tool's command, which may be empty.
+func CapsuleCall(command []string) Capsule {
+	if len(command) == 0 {
+		return Capsule{}
+	}
+	return Capsule{Entry: command[0], Args: command[1:]}
+}
+
 // EntryPoint is the clean path of what runs.
 func (c Capsule) EntryPoint() string { return path.Clean(cmp.Or(c.Entry, DefaultEntry)) }
 

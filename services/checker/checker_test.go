@@ -42,7 +42,7 @@ func TestDecide(t *testing.T) {
 		run := runtest.At(t, "r", manifest.Default(), fold.Requested)
 		run.Key.Tenant = c.tenant
 		c.edit(&run)
-		run = runtest.Then(t, run, decide(&run, ceiling.InDir(dir, ceiling.Shared())))
+		run = runtest.Then(t, run, (&checker{ceilings: ceiling.InDir(dir, ceiling.Shared())}).decide(t.Context(), &run, nil))
 		switch {
 		case c.refusal == "" && (run.Phase != fold.Admitted || *run.Manifest().Budget.WallClockSecs != 60):
 			t.Errorf("%s: got %v, %+v", name, run.Refusal, run.Manifest())

@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"sync/atomic"
@@ -24,7 +25,7 @@ func lexRun(t *testing.T, id int, text string) *fold.Run {
 func TestSlowChecksAreFewAreMadeOnceAndHoldUpNoCommand(t *testing.T) {
 	var judged atomic.Int32
 	release, poked := make(chan struct{}), make(chan struct{})
-	d := desk{poke: func() { poked <- struct{}{} }, judge: func(run *fold.Run) event.Data {
+	d := desk{ctx: t.Context(), poke: func() { poked <- struct{}{} }, judge: func(_ context.Context, run, _ *fold.Run) event.Data {
 		if run.Request.Program.Lex != nil {
 			judged.Add(1)
 			<-release
@@ -67,7 +68,7 @@ func TestTheLargestRefusalFitsTheBus(t *testing.T) {
 	run.Request.Program.Lex = &lexicon.Invocation{Main: name, Files: map[string]string{
 		name: "import \"std.net\" as net\nfn main() -> [net] Int {\n" + strings.Repeat("let _ := net.get(\"http://a.test\")\n", calls) + "0 }",
 	}}
-	refused, _ := decide(run, ceiling.InDir(t.TempDir(), ceiling.Shared())).(event.RunRefused)
+	refused, _ := (&checker{ceilings: ceiling.InDir(t.TempDir(), ceiling.Shared())}).decide(t.Context(), run, nil).(event.RunRefused)
 	body, err := event.Encode(run.Key, trust.Checker, runtest.Now, refused)
 	if kept := len(refused.Findings); err != nil || len(body) > event.MaxSize || kept == 0 || kept >= lexicon.MaxFindings || kept+refused.FindingsOmitted < calls {
 		t.Errorf("%d bytes hold %d findings and omit %d: %v", len(body), kept, refused.FindingsOmitted, err)

@@ -3,29 +3,38 @@ package checker
 import (
 	"github.com/bailey-runtime/bailey/internal/lex/gate"
 	"github.com/bailey-runtime/bailey/schemas/event"
-	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/lexicon"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
-// findingsRoom keeps a refusal well under event.MaxSize.
-const findingsRoom = 256 << 10
+// purpose says whether a program is about to be called, and so needs its function and arguments.
+type purpose bool
 
-// checkLex completes the admission of a Lex program, or refuses it.
-func checkLex(run *fold.Run, admitted event.RunAdmitted) event.Data {
-	program := run.Request.Program.Lex
+const toRun purpose = true
+
+// unsound is the refusal of a Lex program, with all that was found.
+type unsound struct {
+	*problem.Problem
+	report lexicon.Report
+}
+
+func (u *unsound) Unwrap() error { return u.Problem }
+
+// checkLex completes the admission of a Lex program, if there is one.
+func checkLex(admitted event.RunAdmitted, program *lexicon.Invocation, why purpose) (event.RunAdmitted, error) {
+	if program == nil {
+		return admitted, nil
+	}
 	bundle, err := program.Bundle()
 	if err != nil {
-		return refusal(run, err)
+		return admitted, err
 	}
-	report, why := gate.Check(gate.Request{
-		Bundle: bundle, Manifest: admitted.Effective, Function: program.Entry(), Args: program.Args, ToRun: true,
+	report, refused := gate.Check(gate.Request{
+		Bundle: bundle, Manifest: admitted.Effective, Function: program.Function, Args: program.Args, ToRun: why == toRun,
 	})
-	if why != nil {
-		refused := refusal(run, why)
-		refused.Findings = lexicon.Fit(report.Findings, findingsRoom)
-		refused.FindingsOmitted = report.Omitted + len(report.Findings) - len(refused.Findings)
-		return refused
+	if refused != nil {
+		return admitted, &unsound{refused, report}
 	}
 	admitted.Check, admitted.Effects, admitted.Hosts = event.CheckLex, report.Effects, report.Hosts
-	return admitted
+	return admitted, nil
 }

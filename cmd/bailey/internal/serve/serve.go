@@ -139,7 +139,7 @@ func prepare(ctx context.Context, b *bus.Bus) error {
 func runOne(ctx context.Context, env service.Env, config Config, ceilings ceiling.Lookup) error {
 	switch name := env.Signer.Service(); name {
 	case trust.Checker:
-		return checker.Run(ctx, env, ceilings)
+		return checker.Run(ctx, env, ceilings, config.Reserve)
 	case trust.Resolver:
 		return resolver.Run(ctx, env)
 	case trust.Supervisor:
