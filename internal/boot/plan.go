@@ -17,6 +17,7 @@ const ChannelFD = 3
 // The paths that Bailey itself provides in a box.
 const (
 	Workspace = "/workspace"
+	Capsule   = "/capsule"
 	OwnDir    = "/bailey"
 	Home      = OwnDir + "/home"
 	BinDir    = OwnDir + "/bin"
@@ -31,6 +32,9 @@ var DevLinks = map[string]string{
 
 // SocketVariable names the variable that holds the socket's path, where that is not Socket.
 const SocketVariable = "BAILEY_GUEST_SOCKET"
+
+// CapsuleVariable names the variable that holds the capsule's path, in a box that has one.
+const CapsuleVariable = "BAILEY_CAPSULE"
 
 // Plan is a box to build.
 type Plan struct {

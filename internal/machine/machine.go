@@ -70,6 +70,8 @@ type Build struct {
 	Files                        Files
 	MaxBytes                     int64
 	ShmBytes                     uint64
+	// Capsule, unless zero, is a tree for the disk, to be shown read-only.
+	Capsule digest.Digest `json:",omitzero"`
 	// Limits are files of the program's cgroup. MaxPids is written last, as the program starts.
 	Limits  []File
 	MaxPids string

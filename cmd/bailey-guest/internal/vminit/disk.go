@@ -24,6 +24,7 @@ const (
 	workspaceDir = "workspace"
 	homeDir      = "home"
 	tempDir      = "tmp"
+	capsuleDir   = "capsule"
 )
 
 // disk is the scratch disk. The guest reaches it by a descriptor, which the
@@ -60,7 +61,11 @@ func openDisk(ctx context.Context, order *machine.Build, src tree.Source) (*disk
 		return nil, err
 	}
 	owner := &tree.Owner{UID: order.Jail.ID, GID: order.Jail.ID}
-	for name, id := range map[string]digest.Digest{homeDir: order.Files.Home, workspaceDir: order.Files.Workspace} {
+	trees := map[string]digest.Digest{homeDir: order.Files.Home, workspaceDir: order.Files.Workspace}
+	if !order.Capsule.IsZero() {
+		trees[capsuleDir] = order.Capsule
+	}
+	for name, id := range trees {
 		dir := diskDir + "/" + name
 		if err := errors.Join(os.Mkdir(dir, 0o755), os.Chown(dir, owner.UID, owner.GID)); err != nil {
 			return nil, err

@@ -39,6 +39,9 @@ func enterRoot(order *machine.Build, furnish func() error) error {
 	if order.Workspace {
 		pieces = append(pieces, piece{diskDir + "/" + workspaceDir, boot.Workspace, !order.WritableWorkspace})
 	}
+	if !order.Capsule.IsZero() {
+		pieces = append(pieces, piece{diskDir + "/" + capsuleDir, boot.Capsule, true})
+	}
 	var mounts boot.Files
 	defer mounts.Close()
 	for _, p := range pieces {

@@ -80,8 +80,9 @@ type Spec struct {
 	Trust []byte
 	// Files are what the box starts with, read from Blobs.
 	Files Files
-	// Capsule, unless zero, is a tree that the program can read and execute, but not change,
-	// at every filesystem level. BAILEY_CAPSULE is its path, and Argv[0] is then a path inside it, unless that is absolute.
+	// Capsule, unless zero, is a tree that the program can read and execute, but
+	// not change, at every filesystem level. It counts against the disk limit, and
+	// is never saved. BAILEY_CAPSULE is its path, and a relative Argv[0] is inside it.
 	Capsule digest.Digest
 	Blobs   tree.Source
 }

@@ -193,13 +193,16 @@ func TestTheGuestOutsideABox(t *testing.T) {
 	}{
 		{"checkpoint", "only inside a Bailey box", 8},
 		{"dispose", "only inside a Bailey box", 8},
+		{"tool any", "only inside a Bailey box", 8},
+		{"spawn --manifest /absent -- true", "manifest cannot be read", 2},
+		{"tool --result-file /absent/result any", "cannot be written", 2},
 		{"--version", "bailey-guest ", 0},
 		{"--help", "Usage:", 0},
 		{"frobnicate", "unknown command", 2},
 		{"__init", "Bailey's own use", 1},
 		{"__launch", "Bailey's own use", 1},
 	} {
-		cmd := exec.Command(guest(), c.arg)
+		cmd := exec.Command(guest(), strings.Fields(c.arg)...)
 		cmd.Env = []string{"BAILEY_GUEST_SOCKET=" + filepath.Join(t.TempDir(), "none")}
 		output, _ := cmd.CombinedOutput()
 		if cmd.ProcessState.ExitCode() != c.status || !strings.Contains(string(output), c.want) {

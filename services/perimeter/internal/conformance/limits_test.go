@@ -184,6 +184,12 @@ func TestDiskLimit(t *testing.T) {
 		if _, err := r.Start(t.Context(), spec, box.Ports{}); !problem.Is(err, box.ReasonDiskLimit) {
 			t.Errorf("a workspace over the limit: %v", err)
 		}
+		if r.kernel != machineKernel { // Its guest restores both alike, and is slow to boot.
+			spec.Capsule, spec.Files = spec.Files.Workspace, box.Files{}
+			if _, err := r.Start(t.Context(), spec, box.Ports{}); !problem.Is(err, box.ReasonDiskLimit) || !strings.Contains(err.Error(), "capsule") {
+				t.Errorf("a capsule over the limit: %v", err)
+			}
+		}
 	})
 }
 

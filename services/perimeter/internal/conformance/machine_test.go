@@ -184,13 +184,15 @@ func TestEmulatedMachines(t *testing.T) {
 }
 
 func TestWithNoImageAMachineHoldsOnlyTheGuest(t *testing.T) {
-	everyMachine(t, func(t *testing.T, r *rig) {
-		spec := r.command("bailey-guest", "--version")
+	everyMachine(t, func(_ *testing.T, r *rig) {
+		// A capsule needs no image either. The kernel runs this one as `bailey-guest call /capsule/tool`.
+		spec := r.command("tool")
+		spec.Root, spec.Capsule = nil, r.tree(map[string]string{"tool": "#!/bailey/bin/bailey-guest call\n"})
+		r.start(spec, box.Ports{Call: func(_ context.Context, call box.Call) (box.Answer, error) {
+			return box.Answer{Output: []byte(call.Command)}, nil
+		}}).prints("/capsule/tool")
+		spec = r.command("sh")
 		spec.Root = nil
-		if b := r.run(spec).ends(box.Exited, 0); !strings.HasPrefix(b.stdout.String(), "bailey-guest ") {
-			t.Errorf("printed %q", &b.stdout)
-		}
-		spec.Argv = []string{"sh"}
 		r.run(spec).fails(box.NotStarted, box.ReasonProgramNotFound)
 	})
 }

@@ -71,7 +71,7 @@ func TestMountsThatAreRefused(t *testing.T) {
 		}
 		r = newRig(t, r.name, dir+"/home")
 		for _, path := range []string{
-			"/", "/proc", "/proc/self", "/sys", "/dev", "/dev/null", "/workspace", "/bailey/home", "/tmp", "relative", "/usr/../proc",
+			"/", "/proc", "/proc/self", "/sys", "/dev", "/dev/null", "/workspace", "/capsule", "/bailey/home", "/tmp", "relative", "/usr/../proc",
 			dir + "/proc", dir + "/fifo", dir + "/home", dir + "/home/keys/key", dir + "/alias", r.config.Dir,
 		} {
 			r.refuses(mounting(r.command("true"), path), box.ReasonMountForbidden, path)

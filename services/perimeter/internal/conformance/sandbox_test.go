@@ -73,20 +73,21 @@ func TestAnImageDirectoryIsTheRootAndIsNeverWritten(t *testing.T) {
 		dir := t.TempDir()
 		r.must(errors.Join(os.Chmod(dir, 0o755), os.Mkdir(dir+"/bin", 0o755), copyFile(busybox, dir+"/bin/busybox"),
 			os.Symlink("/bin/busybox", dir+"/bin/sh"), os.WriteFile(dir+"/note", []byte("image\n"), 0o644),
-			os.Symlink("/", dir+"/workspace"), os.Symlink("/proc", dir+"/tmp"), os.Symlink("/bundle", dir+"/bailey")))
+			os.Symlink("/", dir+"/workspace"), os.Symlink("/proc", dir+"/tmp"), os.Symlink("/bundle", dir+"/bailey"), os.Symlink("/bin", dir+"/capsule")))
 		for level, want := range map[grant.Filesystem]string{
-			grant.FilesystemReadWrite: "image 1000 no no yes",
-			grant.FilesystemFull:      "image 1000 no yes yes",
+			grant.FilesystemReadWrite: "image capsule 1000 no no yes",
+			grant.FilesystemFull:      "image capsule 1000 no yes yes",
 		} {
-			spec := r.shell(can + `busybox cat /note; busybox id -u; busybox find /workspace /tmp ~ -mindepth 1
+			spec := r.shell(can + `busybox cat /note /capsule/note; busybox id -u; busybox find /workspace /tmp ~ -mindepth 1
 				can 'test -e /usr'; can 'echo changed >/note && echo >/bin/new'; can 'echo out >file'`)
 			spec.Root, spec.Mounts, spec.Grant.Filesystem = &box.Root{Dir: dir}, nil, level
+			spec.Argv[0], spec.Capsule = "/bin/sh", r.tree(map[string]string{"note": "capsule\n"})
 			if got := r.read(r.run(spec).prints(want).save().Workspace, "file"); got != "out\n" {
 				t.Errorf("%v saved %q", level, got)
 			}
 		}
 		note, _ := os.ReadFile(dir + "/note")
-		if entries, _ := os.ReadDir(dir); string(note) != "image\n" || len(entries) != 5 {
+		if entries, _ := os.ReadDir(dir); string(note) != "image\n" || len(entries) != 6 {
 			t.Errorf("the image now has %q and %v", note, entries)
 		}
 	})

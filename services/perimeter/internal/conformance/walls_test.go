@@ -35,7 +35,8 @@ func leakDescriptor(r *rig) (closeIt func()) {
 
 func TestFilesystemLevels(t *testing.T) {
 	const script = can + `can 'cat /workspace/file'; can 'echo changed >/workspace/file'; can 'touch /tmp/x ~/x /dev/shm/x'
-		can 'touch /x'; can 'touch /etc/bailey-test'; can 'touch /usr/bin/bailey-test'; can 'touch /bailey/x || touch /bailey/bin/x'; pwd`
+		can 'touch /x'; can 'touch /etc/bailey-test'; can 'touch /usr/bin/bailey-test'; can 'touch /bailey/x || touch /bailey/bin/x'; pwd
+		/capsule/tool; can 'touch /capsule/x || echo >/capsule/tool'`
 	everyWalledRung(t, func(t *testing.T, r *rig) {
 		for level, want := range map[grant.Filesystem]struct{ output, saved string }{
 			grant.FilesystemNone:      {"no no yes no no no no /bailey/home", "original"},
@@ -45,7 +46,8 @@ func TestFilesystemLevels(t *testing.T) {
 		} {
 			spec := r.shell(script)
 			spec.Grant.Filesystem, spec.Files.Workspace = level, r.tree(map[string]string{"file": "original"})
-			files := r.run(spec).prints(want.output).save()
+			spec.Argv[0], spec.Capsule = "/bin/sh", r.tree(map[string]string{"tool": "#!/bin/sh\necho sealed"})
+			files := r.run(spec).prints(want.output + " sealed no").save()
 			if got := r.read(files.Workspace, "file"); got != want.saved || r.read(files.Home, "x") != "" {
 				t.Errorf("%v saved %q, or lost $HOME", level, got)
 			}
@@ -55,7 +57,7 @@ func TestFilesystemLevels(t *testing.T) {
 				t.Errorf("a box wrote the host's %s", path)
 			}
 		}
-		r.run(r.shell(can + `can 'ls /tmp/x || ls ~/x || ls /x || ls /dev/shm/x'`)).prints("no")
+		r.run(r.shell(can + `can 'ls /tmp/x || ls ~/x || ls /x || ls /dev/shm/x || ls /capsule || test "$BAILEY_CAPSULE"'`)).prints("no")
 	})
 }
 
@@ -216,7 +218,10 @@ func TestExecNoneRunsTheEntryProgramAlone(t *testing.T) {
 		}
 		alone(subject(), "alone").prints("threads=ok spawn=EPERM execve=EPERM execveat=EPERM")
 		for _, script := range variants(r, "split", "direct", "indirect") {
-			alone("./"+script, "arg").prints(script + " arg")
+			// It is no different for a capsule's entry point.
+			spec := r.command(script, "arg")
+			spec.Grant, spec.Capsule = grant.Grant{Exec: grant.ExecNone}, files
+			r.run(spec).prints(script + " arg")
 		}
 		alone("./replace").ends(box.Exited, 126).said("")
 	})

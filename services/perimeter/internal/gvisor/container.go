@@ -42,6 +42,9 @@ func container(spec box.Spec, shmBytes uint64) specs.Spec {
 	default:
 		mounts = append(mounts, shared(boot.Workspace))
 	}
+	if !spec.Capsule.IsZero() {
+		mounts = append(mounts, shared(boot.Capsule, "ro"))
+	}
 	return specs.Spec{
 		Version:  "1.0.2",
 		Hostname: "bailey",

@@ -3,6 +3,7 @@ package hostbox
 import (
 	"errors"
 	"io/fs"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -71,6 +72,9 @@ func FindMount(mount manifest.Mount) (string, error) {
 func CheckCommand(spec box.Spec) error {
 	if len(spec.Argv) == 0 || spec.Argv[0] == "" {
 		return problem.Invalid(box.ReasonBadCommand, "there is no program to run").Fix("Put a command after `--`.")
+	}
+	if entry := spec.Argv[0]; !spec.Capsule.IsZero() && !filepath.IsAbs(entry) && !filepath.IsLocal(entry) {
+		return problem.Invalid(box.ReasonBadCommand, "the entry point %.80q is outside the capsule", entry).Fix("Name a file of its archive.")
 	}
 	for _, word := range slices.Concat(spec.Argv, spec.Env) {
 		if strings.ContainsRune(word, 0) {

@@ -2,6 +2,7 @@ package hostbox
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -41,13 +42,25 @@ func Program(spec box.Spec, dir string, env ...string) wire.Program {
 	return wire.Program{Argv: wire.Convert[wire.Raw](spec.Argv), Env: wire.Convert[wire.Raw](merged), Dir: wire.Raw(dir)}
 }
 
+// WithCapsule points spec's command and variables at its capsule, if it has one, which the box sees in dir.
+func WithCapsule(spec box.Spec, dir string) box.Spec {
+	if spec.Capsule.IsZero() {
+		return spec
+	}
+	if entry := spec.Argv[0]; !path.IsAbs(entry) {
+		spec.Argv = slices.Concat([]string{path.Join(dir, entry)}, spec.Argv[1:])
+	}
+	spec.Env = slices.Concat(spec.Env, []string{boot.CapsuleVariable + "=" + dir})
+	return spec
+}
+
 // WalledProgram is Program for a box with a root of its own.
 func WalledProgram(spec box.Spec) wire.Program {
 	user, dir := AccountFor(spec.Grant.Exec), boot.Workspace
 	if spec.Grant.Filesystem == grant.FilesystemNone {
 		dir = boot.Home
 	}
-	return Program(trusting(spec), dir, "PATH="+hostroot.Path, "HOME="+boot.Home, "USER="+user.Name, "LOGNAME="+user.Name)
+	return Program(WithCapsule(trusting(spec), boot.Capsule), dir, "PATH="+hostroot.Path, "HOME="+boot.Home, "USER="+user.Name, "LOGNAME="+user.Name)
 }
 
 // Trial runs `bailey-guest --version` in a box with the rest of spec, and says

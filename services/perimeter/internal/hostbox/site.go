@@ -27,6 +27,7 @@ const (
 	WorkspaceDir = "workspace"
 	HomeDir      = "home"
 	TempDir      = "tmp"
+	CapsuleDir   = "capsule"
 )
 
 const sitePrefix = "box-"
@@ -122,11 +123,26 @@ func (s *Site) Furnish(ctx context.Context, spec box.Spec) error {
 	if err == nil && spec.Grant.Filesystem != grant.FilesystemNone {
 		err = s.restore(ctx, spec, WorkspaceDir, spec.Files.Workspace)
 	}
-	if errors.Is(err, unix.ENOSPC) && spec.Resources.Disk != 0 {
-		return problem.Refused(box.ReasonDiskLimit, "the box's files do not fit in its disk of %s", spec.Resources.Disk).
-			Fix("Raise --disk, or leave files out with .baileyignore.")
+	if err == nil && !spec.Capsule.IsZero() {
+		err = s.restore(ctx, spec, CapsuleDir, spec.Capsule)
 	}
-	return err
+	return ExplainRoom(spec, err, errors.Is(err, unix.ENOSPC))
+}
+
+// ExplainRoom returns err, or a refusal in its place if the box's disk was too small for what it starts with.
+func ExplainRoom(spec box.Spec, err error, diskFull bool) error {
+	switch limit := spec.Resources.Disk; {
+	case limit == 0:
+		return err
+	case !spec.Capsule.IsZero() && (diskFull || problem.Is(err, box.ReasonDiskLimit)):
+		return problem.Refused(box.ReasonDiskLimit, "the capsule and the box's files do not fit in its disk of %s", limit).
+			Fix("Raise the disk limit, which counts the capsule too.")
+	case diskFull:
+		return problem.Refused(box.ReasonDiskLimit, "the box's files do not fit in its disk of %s", limit).
+			Fix("Raise --disk, or leave files out with .baileyignore.")
+	default:
+		return err
+	}
 }
 
 func (s *Site) restore(ctx context.Context, spec box.Spec, name string, id digest.Digest) error {

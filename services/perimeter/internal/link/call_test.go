@@ -12,7 +12,7 @@ import (
 )
 
 // openLane plays a guest that checks nothing, up to its first lane.
-func openLane(t *testing.T, ports box.Ports) (*Link, wire.Stream) {
+func openLane(t *testing.T, open wire.Type, ports box.Ports) (*Link, wire.Stream) {
 	host, channel := net.Pipe()
 	guest, err := wire.NewGuest(channel)
 	if err != nil {
@@ -26,9 +26,9 @@ func openLane(t *testing.T, ports box.Ports) (*Link, wire.Stream) {
 				go func() {
 					_ = wire.ReadFrame(stream, wire.MaxHostFrame, new(wire.Message))
 					_ = wire.WriteFrame(stream, wire.Message{Type: wire.Started, Version: wire.Version})
-					_ = wire.WriteFrame(stream, wire.Message{Type: wire.OpenLane})
+					_ = wire.WriteFrame(stream, wire.Message{Type: open})
 				}()
-			case wire.Lane:
+			case wire.Lane, wire.ErrandLane:
 				lane <- stream
 			default:
 			}
@@ -54,7 +54,7 @@ func ask(t *testing.T, lane wire.Stream, call wire.Call) (answer wire.Answer) {
 }
 
 func TestTheHostHoldsACallToItsLimits(t *testing.T) {
-	l, lane := openLane(t, box.Ports{Call: func(_ context.Context, call box.Call) (box.Answer, error) {
+	l, lane := openLane(t, wire.OpenLane, box.Ports{Call: func(_ context.Context, call box.Call) (box.Answer, error) {
 		if call.Command == "loud" {
 			return box.Answer{Output: make([]byte, wire.MaxOutput+1)}, nil
 		}
@@ -84,7 +84,7 @@ func TestTheHostHoldsACallToItsLimits(t *testing.T) {
 }
 
 func TestACallWithNobodyToServeItIsRefused(t *testing.T) {
-	_, lane := openLane(t, box.Ports{})
+	_, lane := openLane(t, wire.OpenLane, box.Ports{})
 	if p := ask(t, lane, wire.Call{Command: "any"}).Problem; p == nil || p.Code != problem.PreconditionFailed {
 		t.Errorf("got %#v", p)
 	}

@@ -70,6 +70,9 @@ func (b *build) planImage() error {
 		Kind: boot.Overlay, Path: "/", Source: boot.Source{Path: wire.Raw(dir)},
 		Omit: []wire.Raw{"dev", "proc", "sys", "tmp", wire.Raw(boot.Workspace[1:]), wire.Raw(boot.OwnDir[1:])},
 	}
+	if !b.Spec.Capsule.IsZero() {
+		image.Omit = append(image.Omit, wire.Raw(boot.Capsule[1:]))
+	}
 	b.walls.Root.Image = image
 	mapped, err := b.lend(&image.Source, true)
 	if err != nil || b.Spec.Grant.Filesystem != grant.FilesystemFull {

@@ -114,5 +114,8 @@ func ownNodes(spec box.Spec) (nodes []boot.Node) {
 	if level := spec.Grant.Filesystem; level != grant.FilesystemNone {
 		nodes = append(nodes, boot.Node{Kind: boot.Scratch, Path: boot.Workspace, OnDisk: hostbox.WorkspaceDir, ReadOnly: level == grant.FilesystemReadOnly})
 	}
+	if !spec.Capsule.IsZero() {
+		nodes = append(nodes, boot.Node{Kind: boot.Scratch, Path: boot.Capsule, OnDisk: hostbox.CapsuleDir, ReadOnly: true})
+	}
 	return nodes
 }

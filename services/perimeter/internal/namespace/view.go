@@ -214,7 +214,7 @@ func reserved(path string) string {
 	case path == "/" || path == "/tmp":
 		return "a box has its own " + path
 	}
-	for _, own := range []string{"/proc", "/sys", "/dev", boot.Workspace, boot.OwnDir} {
+	for _, own := range []string{"/proc", "/sys", "/dev", boot.Workspace, boot.Capsule, boot.OwnDir} {
 		if within(own, path) {
 			return "a box has its own " + own
 		}

@@ -91,6 +91,7 @@ func (r rung) furnish(ctx context.Context, site *hostbox.Site, spec box.Spec) (w
 		// This box has no root of its own to hold that path.
 		spec.Argv = append([]string{guest}, spec.Argv[1:]...)
 	}
+	spec = hostbox.WithCapsule(spec, filepath.Join(site.Disk, hostbox.CapsuleDir))
 	home, dir := filepath.Join(site.Disk, hostbox.HomeDir), filepath.Join(site.Disk, hostbox.WorkspaceDir)
 	if spec.Grant.Filesystem == grant.FilesystemNone {
 		dir = home

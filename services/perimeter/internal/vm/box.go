@@ -176,7 +176,7 @@ func (b *machineBox) save(ctx context.Context, sink tree.Sink, last *machine.Fil
 	if last != nil {
 		lent = *last
 	}
-	blobs, err := lend(ctx, b.spec.Blobs, lent)
+	blobs, err := lend(ctx, b.spec.Blobs, lent.Home, lent.Workspace)
 	if err != nil {
 		return box.Files{}, err
 	}

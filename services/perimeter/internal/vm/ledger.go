@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bailey-runtime/bailey/internal/machine"
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -30,10 +29,15 @@ type ledger struct {
 }
 
 // lend allows the blobs of these trees.
-func lend(ctx context.Context, src tree.Source, files machine.Files) (*ledger, error) {
+func lend(ctx context.Context, src tree.Source, trees ...digest.Digest) (*ledger, error) {
 	l := &ledger{src: src, known: map[digest.Digest]bool{}, steps: 4 * tree.MaxEntries}
 	reach := tree.NewReach(src, func(id digest.Digest) { l.known[id] = true })
-	return l, errors.Join(reach.Add(ctx, files.Home), reach.Add(ctx, files.Workspace))
+	for _, id := range trees {
+		if err := reach.Add(ctx, id); err != nil {
+			return nil, err
+		}
+	}
+	return l, nil
 }
 
 // receive lets the guest send two trees within the quota, with their listings.

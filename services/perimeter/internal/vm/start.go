@@ -210,16 +210,12 @@ func (g *guest) build(ctx context.Context, spec box.Spec) error {
 	if err != nil {
 		return err
 	}
-	blobs, err := lend(ctx, spec.Blobs, order.Files)
+	blobs, err := lend(ctx, spec.Blobs, order.Files.Home, order.Files.Workspace, order.Capsule)
 	if err != nil {
 		return err
 	}
 	done, err := g.order(ctx, machine.Order{Build: order}, blobs)
-	if done.DiskFull {
-		return problem.Refused(box.ReasonDiskLimit, "the box's files do not fit in its disk of %s", spec.Resources.Disk).
-			Fix("Raise --disk, or leave files out with .baileyignore.")
-	}
-	return err
+	return hostbox.ExplainRoom(spec, err, done.DiskFull)
 }
 
 func buildOrder(spec box.Spec) (order *machine.Build, err error) {
@@ -228,7 +224,7 @@ func buildOrder(spec box.Spec) (order *machine.Build, err error) {
 		Now: time.Now(), Seed: make([]byte, 64),
 		Image: spec.Root != nil, WritableRoot: level.Filesystem == grant.FilesystemFull,
 		Workspace: level.Filesystem != grant.FilesystemNone, WritableWorkspace: level.Filesystem >= grant.FilesystemReadWrite,
-		Files: machine.Files(spec.Files), MaxBytes: int64(spec.Resources.Disk), ShmBytes: uint64(spec.Resources.Memory),
+		Files: machine.Files(spec.Files), Capsule: spec.Capsule, MaxBytes: int64(spec.Resources.Disk), ShmBytes: uint64(spec.Resources.Memory),
 		Jail: boot.Jail{ID: user.ID, Direct: true, Alone: level.Exec == grant.ExecNone}, Network: hostbox.Networked(spec),
 	}
 	bundles, err := hostbox.Bundles(spec, hostbox.ImageDir(spec))
