@@ -29,6 +29,8 @@ type Verification struct {
 	// Authenticated is true if Signer was known beforehand. Otherwise anyone
 	// could have made the whole chain, with a key of their own.
 	Authenticated bool `json:"audit_authenticated"`
+	// Descendants is empty for an exported log, which holds one chain.
+	Descendants
 }
 
 func verification(head chain.Head, authenticated bool) Verification {
@@ -54,14 +56,18 @@ func writeLine(w io.Writer, text []byte) error {
 	return err
 }
 
-// Verify checks the run's chain on the bus. One that is broken, or not yet
-// sealed, is an error of class PreconditionFailed.
+// Verify checks the run's chain on the bus, and those of all runs below it. One
+// that is broken, not yet sealed, or not the one that its parent recorded, is
+// an error of class PreconditionFailed.
 func (r *Run) Verify(ctx context.Context) (Verification, error) {
-	rec, err := r.read(ctx, func(line) error { return nil })
-	if err = cmp.Or(err, rec.head.Complete()); err != nil {
+	var below Descendants
+	head, err := r.verifyFamily(ctx, digest.Digest{}, &below)
+	if err != nil {
 		return Verification{}, err
 	}
-	return verification(rec.head, r.c.pinned), nil
+	v := verification(head, r.c.pinned)
+	v.Descendants = below
+	return v, nil
 }
 
 // VerifyLog checks an exported chain, with no daemon. Of options it uses Key,

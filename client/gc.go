@@ -8,6 +8,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
@@ -57,7 +58,7 @@ func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
 		kept, err := c.keptRuns(ctx, cutoff)
 		for _, run := range kept {
 			if err == nil {
-				err = live.Trees(ctx, roots(run)...)
+				err = keep(ctx, live, run)
 			}
 		}
 		return err
@@ -91,9 +92,30 @@ func (c *Client) staleSubjects(ctx context.Context, cutoff time.Time) (output, i
 	return stale(outputs.Subjects, known), stale(inputs.Subjects, fold.Run.Open), cmp.Or(outputErr, inputErr, err)
 }
 
-func roots(run fold.Run) []digest.Digest {
-	given := run.Request.Workspace
-	return slices.Concat(given.Bases, []digest.Digest{given.Files.Workspace, given.Files.Home, run.Files.Workspace, run.Files.Home})
+// keep marks all that a run needs, and what its children do that may not have been submitted yet.
+func keep(ctx context.Context, live *blob.Marker, run fold.Run) error {
+	trees := []digest.Digest{run.Files.Workspace, run.Files.Home}
+	if run.Admission != nil {
+		for _, installed := range run.Admission.Capsules {
+			trees = append(trees, installed.Files)
+		}
+	}
+	err := cmp.Or(live.Trees(ctx, trees...), keepGiven(ctx, live, run.Request))
+	for _, child := range run.Children {
+		err = cmp.Or(err, keepGiven(ctx, live, child.Request))
+	}
+	return err
+}
+
+func keepGiven(ctx context.Context, live *blob.Marker, request event.RunRequested) error {
+	streams := []tree.Content{tree.Content(request.Input)}
+	for _, pin := range append(slices.Clip(request.Tools), event.ToolPin{Capsule: request.Program.Capsule}) {
+		if pin.Capsule != nil {
+			streams = append(streams, tree.Content(pin.Capsule.Archive))
+		}
+	}
+	given := request.Workspace
+	return cmp.Or(live.Streams(ctx, streams...), live.Trees(ctx, given.Bases...), live.Trees(ctx, given.Files.Workspace, given.Files.Home))
 }
 
 // keptRuns folds the stream of runs itself, because the chains may lag behind

@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/home"
@@ -16,38 +18,77 @@ import (
 // puts its variables into Env and, unless the job is in Lex, its entry point into Argv. A job that continues a
 // run with the same image gets that run's digest. Submit pins a job that is
 // not yet; call Pin first to see progress, and any notice for the user.
+// The images of its tools are pinned in the same way.
 func (job *Job) Pin(ctx context.Context, progress func(done, total int64)) (notice string, err error) {
+	roots := &rootFinder{progress: progress, found: map[manifest.Image]root{}}
+	if err = job.pinImage(ctx, roots); err == nil {
+		err = job.pinTools(ctx, roots)
+	}
+	return strings.Join(roots.notices, "; "), err
+}
+
+func (job *Job) pinImage(ctx context.Context, roots *rootFinder) error {
 	ref := job.Manifest.Image
 	if ref == "" || ref == manifest.AnyImage || !job.imageDigest.IsZero() {
-		return "", nil
+		return nil
 	}
 	if err := job.Manifest.Validate(); err != nil {
-		return "", err
+		return err
 	}
 	if err := image.CheckRung(job.Manifest.Rung); err != nil {
-		return "", err
+		return err
 	}
 	if job.From != nil && job.From.Image == ref {
 		ref = job.From.Run.Request.Image()
 	}
+	found, err := roots.find(ctx, ref)
+	if err != nil {
+		return err
+	}
+	isCommand := job.Lex == nil && job.capsule() == nil
+	if !job.Verbatim && isCommand {
+		job.Argv = found.config.Command(job.Argv)
+	}
+	if len(job.Argv) == 0 && isCommand {
+		return problem.Invalid(event.BadRequest, "there is no command to run, and the image has none of its own").Fix("name one after --")
+	}
+	found.config.Env = withoutSecrets(slices.Clone(found.config.Env), job.Manifest)
+	job.Env, job.imageDigest = found.config.Environment(job.Env), found.digest
+	return nil
+}
+
+// root is what a request needs of an image.
+type root struct {
+	digest digest.Digest
+	config image.Config
+}
+
+// rootFinder resolves each reference once, so that all who name it get the same image.
+type rootFinder struct {
+	progress func(done, total int64)
+	found    map[manifest.Image]root
+	notices  []string
+}
+
+func (f *rootFinder) find(ctx context.Context, ref manifest.Image) (root, error) {
+	if known, ok := f.found[ref]; ok {
+		return known, nil
+	}
 	dir, err := home.Cache()
 	if err != nil {
-		return "", err
+		return root{}, err
 	}
-	found, err := image.NewCache(dir).Resolve(ctx, ref, progress)
+	opened, err := image.NewCache(dir).Resolve(ctx, ref, f.progress)
 	if err != nil {
-		return "", err
+		return root{}, err
 	}
-	defer found.Close()
-	if !job.Verbatim && job.Lex == nil {
-		job.Argv = found.Config.Command(job.Argv)
+	defer opened.Close()
+	if opened.Notice != "" {
+		f.notices = append(f.notices, opened.Notice)
 	}
-	if len(job.Argv) == 0 && job.Lex == nil {
-		return "", problem.Invalid(event.BadRequest, "there is no command to run, and the image has none of its own").Fix("name one after --")
-	}
-	found.Config.Env = withoutSecrets(found.Config.Env, job.Manifest)
-	job.Env, job.imageDigest = found.Config.Environment(job.Env), found.Digest
-	return found.Notice, nil
+	found := root{opened.Digest, opened.Config}
+	f.found[ref], f.found[ref.Pinned(found.digest)] = found, found
+	return found, nil
 }
 
 // collectImages spares the images of open runs, which may be between boxes.
@@ -59,6 +100,12 @@ func (c *Client) collectImages(ctx context.Context, cutoff time.Time, dryRun boo
 	keep := map[digest.Digest]bool{}
 	for _, run := range runs {
 		keep[run.Request.Image().Pin()] = true
+		for _, pin := range run.Request.Tools {
+			keep[pin.ImageDigest] = true
+		}
+		for _, tool := range run.Request.Manifest.Tools {
+			keep[tool.Image.Pin()] = true
+		}
 	}
 	dir, err := home.Cache()
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
-// Last names the most recently requested run.
+// Last names the run that a client most recently asked for. A child is never that.
 const Last = "last"
 
 // listed is a run as the headers of its chain's last message describe it.
@@ -22,6 +22,7 @@ type listed struct {
 	id     event.RunID
 	opened uint64
 	sealed bool
+	child  bool
 }
 
 // index lists the tenant's runs, newest first, without reading their chains.
@@ -42,7 +43,7 @@ func (c *Client) index(ctx context.Context) ([]listed, error) {
 			sealed = false
 		}
 		opened, _ := strconv.ParseUint(m.Header.Get(event.OpenedHeader), 10, 64) // only an order
-		runs = append(runs, listed{id: key.Run, opened: opened, sealed: sealed})
+		runs = append(runs, listed{id: key.Run, opened: opened, sealed: sealed, child: m.Header.Get(event.ChildHeader) != ""})
 		return nil
 	})
 	// A run whose chain grew during the scan is there twice; its later line is the one to keep.
@@ -78,10 +79,10 @@ func (c *Client) Find(ctx context.Context, name string) (*Run, error) {
 	}
 	var matches []string
 	for _, run := range runs {
-		if name == Last || name == string(run.id) {
+		if name == Last && !run.child || name == string(run.id) {
 			return c.Run(run.id), nil
 		}
-		if strings.HasPrefix(string(run.id), name) {
+		if name != Last && strings.HasPrefix(string(run.id), name) {
 			matches = append(matches, string(run.id))
 		}
 	}
@@ -97,15 +98,25 @@ func (c *Client) Find(ctx context.Context, name string) (*Run, error) {
 }
 
 // List returns, newest first, every open run and up to ended others, or all
-// of them if that is negative. A run whose chain is broken has that as its Problem.
+// of them if that is negative. It leaves out children and tool calls. A run
+// whose chain is broken has that as its Problem.
 func (c *Client) List(ctx context.Context, ended int) ([]Status, error) {
+	return c.list(ctx, ended, func(run listed) bool { return !run.child })
+}
+
+// ListWithChildren is List with children and tool calls as runs like any other.
+func (c *Client) ListWithChildren(ctx context.Context, ended int) ([]Status, error) {
+	return c.list(ctx, ended, func(listed) bool { return true })
+}
+
+func (c *Client) list(ctx context.Context, ended int, wanted func(listed) bool) ([]Status, error) {
 	runs, err := c.index(ctx)
 	if err != nil {
 		return nil, err
 	}
 	statuses := []Status{}
 	for _, run := range runs {
-		if run.sealed && ended == 0 {
+		if run.sealed && ended == 0 || !wanted(run) {
 			continue
 		}
 		status, err := c.Run(run.id).Status(ctx)

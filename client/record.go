@@ -17,6 +17,7 @@ type record struct {
 
 	denied    []Denial
 	unsettled uint64
+	family    Family
 }
 
 // line is one line of a chain.
@@ -73,6 +74,7 @@ func (r *record) fold(entry event.Entry) (event.Data, error) {
 	if r.run, err = r.run.Apply(fold.Input{Event: e, Stored: entry.Time, SHA256: entry.Message.SHA256}); err != nil {
 		return nil, fmt.Errorf("it was accepted, yet %w", err)
 	}
+	r.family = r.family.with(e.Data)
 	switch data := e.Data.(type) {
 	case event.EffectDenied:
 		r.denied = withDenial(r.denied, data)
@@ -86,7 +88,7 @@ func (r *record) fold(entry event.Entry) (event.Data, error) {
 
 func (r *record) status() Status {
 	s := statusOf(r.run)
-	s.Denied, s.UnsettledCalls = r.denied, r.unsettled
+	s.Denied, s.UnsettledCalls, s.Family = r.denied, r.unsettled, r.family
 	s.AuditEntries, s.AuditHead = r.head.Entries, r.head.Hash
 	s.AuditVerified = r.head.Signer != nil
 	s.AuditAuthenticated = s.AuditVerified && r.c.pinned

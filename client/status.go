@@ -63,6 +63,14 @@ type Status struct {
 	// Denied lists what the gateway refused, in the order of its first refusal.
 	Denied []Denial `json:"denied"`
 
+	// Parent is set for a run that a box asked for, and Tool if that was a call of a tool.
+	Parent event.RunID       `json:"parent,omitzero"`
+	Tool   manifest.ToolName `json:"tool,omitzero"`
+	// Capsule is the run's program, if that is a capsule which has passed the gates.
+	Capsule *event.Installed    `json:"capsule,omitempty"`
+	Revoked []manifest.ToolName `json:"revoked,omitempty"`
+	Family
+
 	RequestedAt time.Time `json:"requested_at"`
 	StartedAt   time.Time `json:"started_at,omitzero"`
 	EndedAt     time.Time `json:"ended_at,omitzero"`
@@ -104,7 +112,13 @@ func statusOf(run fold.Run) Status {
 		Reprovisions: run.Reprovisions, Checkpoints: run.Checkpoints,
 		CommandsUsed: run.Used.Commands, APICallsUsed: run.Used.APICalls,
 		MoneySpentMillionths: money, MoneySpentCents: money/millionthsPerCent + min(money%millionthsPerCent, 1),
-		RequestedAt: run.RequestedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt, Run: run,
+		RequestedAt: run.RequestedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt, Revoked: run.Revoked, Run: run,
+	}
+	if parent := run.Request.Parent; parent != nil {
+		s.Parent, s.Tool = parent.Run, parent.Tool
+	}
+	if installed, found := run.Installed(""); found {
+		s.Capsule = &installed
 	}
 	if admitted := run.Admission; admitted != nil {
 		s.ManifestID, s.StaticCheck, s.Effects, s.Hosts = admitted.ManifestID, admitted.Check, admitted.Effects, admitted.Hosts

@@ -33,6 +33,10 @@ type Job struct {
 	// Lex is a program to run in place of Argv; see LoadLex. Its sources go on
 	// the record, packed if the request would otherwise be too large.
 	Lex *lexicon.Invocation
+	// Capsule is a signed package to run in place of either. Manifest is then the
+	// most that it may have, and lists who may have signed it; see Trust. A
+	// Verbatim job with no program at all repeats the capsule of From.
+	Capsule *Capsule
 	// Env holds NAME=VALUE pairs. They go on the record.
 	Env []string
 	// Getenv is os.Getenv if nil. On the local daemon, a secret of the manifest
@@ -43,6 +47,8 @@ type Job struct {
 	Verbatim bool
 	// imageDigest is set by Pin.
 	imageDigest digest.Digest
+	// tools are set by Pin.
+	tools []event.ToolPin
 
 	// Dir is copied into /workspace.
 	Dir string
@@ -53,6 +59,8 @@ type Job struct {
 	Progress func(done, total int64)
 	// From, in place of Dir, starts with the last checkpoint of a run that has ended.
 	From *Status
+	// SameCapsules takes each tool's capsule as From had it, and reads no file for it.
+	SameCapsules bool
 
 	// Stdin is sent to the program while Follow runs. It implies Attach.
 	Stdin io.Reader
@@ -83,15 +91,27 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 		}
 		options.Room = c.reserve.Room
 	}
-	if job.Dir != "" {
-		writer := c.blobs.NewWriter(options)
-		// The writer shields the blobs from gc until the request does.
-		defer writer.Close(context.WithoutCancel(ctx))
-		if request.Workspace.Files.Workspace, run.Upload, err = c.upload(ctx, job, writer); err != nil {
-			return nil, c.explain(err)
+	if c.tenant != event.LocalTenant && (job.Dir != "" || job.Capsule != nil || len(job.tools) > 0) {
+		// Only a tenant's first run needs this. Without the right to, the upload says what is missing.
+		_ = blob.Ensure(ctx, c.bus.JS, string(c.tenant))
+	}
+	writer := c.blobs.NewWriter(options)
+	// The writer shields the blobs from gc until the request does.
+	defer writer.Close(context.WithoutCancel(ctx))
+	if job.Capsule != nil {
+		if request.Program.Capsule, err = job.Capsule.upload(ctx, writer); err == nil {
+			err = writer.Flush(ctx)
 		}
 	}
-	if err := ctx.Err(); err != nil {
+	if job.Dir != "" && err == nil {
+		request.Workspace.Files.Workspace, run.Upload, err = c.upload(ctx, job, writer)
+	}
+	if err != nil {
+		return nil, c.explain(err)
+	}
+	release, err := c.uploadTools(ctx, &request, options)
+	defer release()
+	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, err
 	}
 	if run.stdin = job.Stdin; job.Attach || job.Stdin != nil {
@@ -107,8 +127,12 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	return run, nil
 }
 
+func (job Job) program() event.Program {
+	return event.Program{Argv: job.Argv, Lex: job.Lex, Capsule: job.capsule(), Env: job.Env}
+}
+
 func (job Job) request() (request event.RunRequested, err error) {
-	request = event.RunRequested{Manifest: job.Manifest, Program: event.Program{Argv: job.Argv, Lex: job.Lex, Env: job.Env}, ImageDigest: job.imageDigest}
+	request = event.RunRequested{Manifest: job.Manifest, Program: job.program(), ImageDigest: job.imageDigest, Tools: job.tools}
 	if job.Stdin != nil {
 		request.Stdin = event.StdinAttached
 	}

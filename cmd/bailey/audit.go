@@ -36,7 +36,8 @@ func (a *app) verifyCommand() *cobra.Command {
 	var log string
 	cmd := a.onRun(&cobra.Command{
 		Use: "verify [RUN | --log FILE]", Short: "Check that a chain is whole and sealed", Args: cobra.MaximumNArgs(1),
-		Long: `Check that a chain is whole and sealed; exit 8 if it is not.
+		Long: `Check that a chain is whole and sealed; exit 8 if it is not. With RUN, the
+chains of its children and tool calls are checked against it too.
 
 Anyone can make a chain that is whole. It is authenticated only if its seal is
 by the key given with --key, or by the auditor of this Bailey home.`,
@@ -85,6 +86,12 @@ func (a *app) verified(v client.Verification, err error) error {
 		}
 		fmt.Fprintf(w, "%s: run %s, %s, head %s\nsealed by %s\n",
 			verdict, printable.Line(string(v.RunID)), plural(v.Entries, "entry", "entries"), v.Head.Short(), v.Signer)
+		if v.Verified > 0 {
+			fmt.Fprintf(w, "%s below it: each is sealed, with the head that its parent recorded\n", plural(v.Verified, "chain", "chains"))
+		}
+		if v.Unlinked > 0 {
+			fmt.Fprintf(w, "not checked: %s whose parent ended without recording a head\n", plural(v.Unlinked, "child", "children"))
+		}
 		if !v.Authenticated {
 			fmt.Fprintln(w, "anyone could have made that key; pass the auditor's with --key to know who did")
 		}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/money"
@@ -21,6 +22,7 @@ func describeEdge(m manifest.Manifest) (parts []string) {
 	add("allow", texts(m.Egress))
 	add("secrets", texts(m.Secrets))
 	add("commands", texts(m.Commands))
+	add("tools", texts(m.ToolNames()))
 	if !m.EgressPolicy().Public && parts == nil {
 		return nil
 	}
@@ -32,7 +34,7 @@ func describeEdge(m manifest.Manifest) (parts []string) {
 	if limit := m.Budget.MaxAPICalls; limit != nil && *limit != manifest.Unlimited {
 		parts = append(parts, fmt.Sprint("max-calls=", *limit))
 	}
-	if limit := m.Budget.MaxCommands; limit != nil && *limit != manifest.Unlimited && len(m.Commands) > 0 {
+	if limit := m.Budget.MaxCommands; limit != nil && *limit != manifest.Unlimited && len(m.Commands)+len(m.Tools) > 0 {
 		parts = append(parts, fmt.Sprint("max-commands=", *limit))
 	}
 	return parts
@@ -68,6 +70,7 @@ func describeUse(s client.Status) string {
 	if s.CommandsUsed > 0 {
 		parts = append(parts, plural(s.CommandsUsed, "command", "commands"))
 	}
+	parts = append(parts, describeFamily(s.Family)...)
 	if s.UnsettledCalls > 0 {
 		parts = append(parts, plural(s.UnsettledCalls, "model call", "model calls")+" of unknown cost")
 	}
@@ -90,6 +93,9 @@ func describeDenials(s client.Status, shown int) (lines []string) {
 			unlisted += d.Count
 		default:
 			line := d.Message
+			if d.Kind == event.EffectSpawn || d.Kind == event.EffectTool {
+				line = fmt.Sprintf("%s %s: %s", d.Kind, printable.Shell(d.Target), line)
+			}
 			if d.Count > 1 {
 				line += fmt.Sprintf(" (%d times)", d.Count)
 			}

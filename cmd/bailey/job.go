@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
@@ -35,6 +36,10 @@ func (f runFlags) job(argv []string) (job client.Job, err error) {
 		return job, err
 	}
 	err = f.plan(&job, manifest.Default())
+	if err == nil && f.install != nil {
+		err = f.install.complete(&job)
+		return job, err
+	}
 	if err == nil && len(argv) == 0 && f.from == "" && job.Manifest.Image == "" {
 		err = problem.Invalid("bad_usage", "there is no command to run").Fix("name one, as in: bailey run --workspace . -- make test")
 	}
@@ -80,6 +85,9 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 		if before.Manifest.Grant.Network >= grant.NetworkAllowlist && job.Manifest.Grant.Network == grant.NetworkNone {
 			f.manifest.app.note("this run has no network: with a command of its own, --from repeats no --allow, --preset or --secret")
 		}
+		if len(before.Manifest.Tools) > 0 && f.manifest.path == "" {
+			f.manifest.app.note("this run has no tools: with a command of its own, --from repeats none; add --manifest")
+		}
 		return nil
 	}
 	job.Verbatim = true
@@ -87,6 +95,15 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 	// To run with no boundary must be asked for by name each time.
 	if !before.Manifest.Rung.SecurityBoundary() {
 		before.Manifest.Rung = ""
+	}
+	if job.SameCapsules = f.manifest.path == ""; job.SameCapsules {
+		before.Manifest.Tools = maps.Clone(before.Manifest.Tools)
+		for _, name := range unwalledTools(before.Manifest) {
+			tool := before.Manifest.Tools[name]
+			f.manifest.app.note("the tool %s is no longer on %s: --from repeats no rung that is no boundary; add --manifest for that", name, tool.Rung)
+			tool.Rung = ""
+			before.Manifest.Tools[name] = tool
+		}
 	}
 	return f.plan(job, before.Manifest)
 }

@@ -47,7 +47,8 @@ func (a *app) root() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "bailey",
 		Short: "Run a program unattended, inside limits it cannot change, and prove what it did",
-		Example: `  bailey run --workspace . -- sh -c 'make test'
+		Example: `  bailey demo
+  bailey run --workspace . -- sh -c 'make test'
   bailey diff last
   bailey apply last`,
 		Version: version.String(), SilenceErrors: true, SilenceUsage: true,
@@ -71,10 +72,10 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.key, "key", "", "believe only the auditor with this public `key`")
 	offer(root, "output", "text", "json")
 	root.AddCommand(
-		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(),
+		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.revokeCommand(),
 		a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
-		a.secretCommand(), a.presetCommand(),
-		a.doctorCommand(), a.gcCommand(), a.downCommand(), a.serveCommand(),
+		a.secretCommand(), a.presetCommand(), a.capsuleCommand(),
+		a.demoCommand(), a.doctorCommand(), a.gcCommand(), a.downCommand(), a.serveCommand(),
 	)
 	return root
 }

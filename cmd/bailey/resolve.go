@@ -34,6 +34,8 @@ type resolution struct {
 	Rung             manifest.Rung  `json:"rung"`
 	SecurityBoundary bool           `json:"security_boundary"`
 	Limits           host.Limits    `json:"limits"`
+	// Tools says where a call of each would run.
+	Tools map[manifest.ToolName]resolution `json:"tools,omitempty"`
 }
 
 func (p pretence) of(offer host.Offer) host.Offer {
@@ -60,7 +62,26 @@ func (p pretence) probed(ctx context.Context, c *client.Client, m manifest.Manif
 	return leases, err
 }
 
+// resolve fails if no host could run m, or a call of one of its tools.
 func (p pretence) resolve(ctx context.Context, c *client.Client, m manifest.Manifest) (resolution, error) {
+	r, err := p.place(ctx, c, m)
+	if err != nil {
+		return r, err
+	}
+	r.Tools = map[manifest.ToolName]resolution{}
+	for _, name := range m.ToolNames() {
+		call, err := manifest.Inherit(m, manifest.Unrestricted()).ForTool(name)
+		if err == nil {
+			r.Tools[name], err = p.place(ctx, c, call)
+		}
+		if err != nil {
+			return r, fmt.Errorf("tools.%s: %w", name, err)
+		}
+	}
+	return r, nil
+}
+
+func (p pretence) place(ctx context.Context, c *client.Client, m manifest.Manifest) (resolution, error) {
 	leases, err := p.probed(ctx, c, m)
 	if err != nil {
 		return resolution{}, err
@@ -107,6 +128,9 @@ func (a *app) resolveCommand() *cobra.Command {
 			effective := manifest.Inherit(m, manifest.Unrestricted())
 			fmt.Fprintf(w, "manifest %s (floor %s) would run on %s on %s\n%s\n",
 				r.ManifestID.Short(), r.Floor, r.Rung, r.Host, describeLimits(effective, r.Rung, r.Limits))
+			for _, name := range m.ToolNames() {
+				fmt.Fprintf(w, "the tool %s (floor %s) would run on %s on %s\n", name, r.Tools[name].Floor, r.Tools[name].Rung, r.Tools[name].Host)
+			}
 		})
 	})
 	return cmd

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -25,15 +26,20 @@ const (
 )
 
 func (a *app) psCommand() *cobra.Command {
-	var all bool
+	var all, children bool
 	cmd := &cobra.Command{Use: "ps", Short: "List the open runs and the latest ended ones", Args: cobra.NoArgs}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "list every run")
+	cmd.Flags().BoolVar(&children, "children", false, "list child runs and tool calls too")
 	cmd.RunE = a.connected(func(ctx context.Context, c *client.Client, _ []string) error {
 		ended := recentRuns
 		if all {
 			ended = -1
 		}
-		runs, err := c.List(ctx, ended)
+		list := c.List
+		if children {
+			list = c.ListWithChildren
+		}
+		runs, err := list(ctx, ended)
 		if err != nil {
 			return err
 		}
@@ -42,7 +48,13 @@ func (a *app) psCommand() *cobra.Command {
 		}{runs}, func(w io.Writer) {
 			table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 			defer table.Flush()
-			fmt.Fprintln(table, "RUN\tSTATE\tEXIT\tRUNG\tREQUESTED\tTIME\tCOMMAND")
+			parent := func(text string) string {
+				if !children {
+					return ""
+				}
+				return cmp.Or(printable.Clip(printable.Line(text), 64), "-") + "\t"
+			}
+			fmt.Fprintf(table, "RUN\t%sSTATE\tEXIT\tRUNG\tREQUESTED\tTIME\tCOMMAND\n", parent("PARENT"))
 			for _, s := range runs {
 				exit, took := "-", "-"
 				if s.ExitCode != nil {
@@ -51,7 +63,7 @@ func (a *app) psCommand() *cobra.Command {
 				if !s.StartedAt.IsZero() {
 					took = span(elapsed(s))
 				}
-				fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", s.RunID, describeState(s), exit, cmp.Or(s.Rung, "-"),
+				fmt.Fprintf(table, "%s\t%s%s\t%s\t%s\t%s\t%s\t%s\n", s.RunID, parent(string(s.Parent)), describeState(s), exit, cmp.Or(s.Rung, "-"),
 					s.RequestedAt.Local().Format(time.DateTime), took, commandLine(s))
 			}
 		})
@@ -62,7 +74,7 @@ func (a *app) psCommand() *cobra.Command {
 func (a *app) showCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "show RUN", Short: "Show what a run's record says", Long: "Show what a run's record says. RUN is an id, a unique prefix of one, or last."}
 	return a.onRun(cmd, func(ctx context.Context, run subject) error {
-		s, err := run.Status(ctx)
+		s, err := run.Tree(ctx)
 		if err != nil {
 			return err
 		}
@@ -86,6 +98,7 @@ func show(w io.Writer, s client.Status, changes string) {
 		}
 	}
 	row("run", string(s.RunID))
+	row("parent", describeParent(s))
 	row("state", describeOutcome(s))
 	if s.Problem != nil {
 		row("why", s.Problem.Message)
@@ -104,6 +117,10 @@ func show(w io.Writer, s client.Status, changes string) {
 		row("manifest", admitted.ManifestID.Short())
 		row("checked", describeCheck(s))
 	}
+	if c := s.Capsule; c != nil {
+		row("capsule", fmt.Sprintf("%s@%s, archive %s, signed by %s", c.Name, c.Version, c.ContentHash.Short(), c.Signer))
+	}
+	row("revoked", strings.Join(texts(s.Revoked), ", "))
 	if s.Image != "" {
 		row("image", printable.Shell(string(s.Run.Request.Image())))
 	}
@@ -119,6 +136,11 @@ func show(w io.Writer, s client.Status, changes string) {
 			row("last death", s.Run.Death.Message)
 		}
 		row("files", changes)
+	}
+	heading, room := "children", treeShown
+	for _, line := range drawTree(s.Family, "", &room) {
+		row(heading, line)
+		heading = ""
 	}
 	row("audit", describeAudit(s))
 }

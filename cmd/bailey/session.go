@@ -49,6 +49,7 @@ type session struct {
 // report is the data of a run's envelope.
 type report struct {
 	client.Status
+	client.Installation
 	Upload client.Upload `json:"upload,omitzero"`
 	// ChangedFiles is absent if the files are no longer stored.
 	ChangedFiles *int   `json:"changed_files,omitempty"`
@@ -112,7 +113,10 @@ func (s *session) narrate(data event.Data, status client.Status) {
 		if !data.SecurityBoundary && data.Rung != manifest.RungProcess {
 			s.note("WARNING: %s is no security boundary. Do not use it for a program that you distrust.", data.Rung)
 		}
-		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeLexLimit(status)+describeImage(status))
+		for _, name := range unwalledTools(status.Run.Manifest()) {
+			s.note("WARNING: the tool %s runs on %s, which is no security boundary.", name, status.Run.Manifest().Tools[name].Rung)
+		}
+		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeLexLimit(status)+describeImage(status)+describeCapsule(status))
 	case event.RunReprovisioning:
 		s.chat("the box died: %s; rebuilding it from the last checkpoint (attempt %d)", status.Run.Death.Message, status.Run.Attempt)
 	case event.EffectDenied:
@@ -176,10 +180,13 @@ func (s *session) conclude(ctx context.Context, status client.Status) error {
 	if status.Refused {
 		return s.refusal(status)
 	}
+	if c := status.Run.Request.Program.Capsule; c != nil && c.InstallOnly {
+		return s.installed(status)
+	}
 	if s.status = status.ExitStatus(); s.unread.Load() && status.Outcome == event.Stopped {
 		s.status = brokenPipe
 	}
-	data := report{Status: status, Upload: s.run.Upload, Stdout: s.stdout.String(), Stderr: s.stderr.String()}
+	data := report{Status: status, Installation: status.Installation(), Upload: s.run.Upload, Stdout: s.stdout.String(), Stderr: s.stderr.String()}
 	for _, line := range describeDenials(status, deniedShown) {
 		s.chat("denied: %s", line)
 	}
@@ -213,7 +220,7 @@ func missingProgram(status client.Status, stderr string) string {
 		return ""
 	}
 	program, found := hint.MissingProgram(stderr)
-	if status.Run.Exit.Cause == event.CauseNotStarted && status.Run.Request.Program.Lex == nil {
+	if status.Run.Exit.Cause == event.CauseNotStarted && len(status.Run.Request.Program.Argv) > 0 {
 		program, found = status.Command[0], true
 	}
 	if !found || status.Run.Manifest().Grant.Exec == grant.ExecNone && status.Run.Exit.Cause != event.CauseNotStarted {

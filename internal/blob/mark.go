@@ -35,12 +35,25 @@ func (m *Marker) Trees(ctx context.Context, roots ...digest.Digest) error {
 		if slices.Contains(m.broken, root) {
 			continue
 		}
-		err := m.reach.Add(ctx, root)
-		if problem.Is(err, tree.ReasonMissing) || problem.Is(err, tree.ReasonInvalid) || problem.Is(err, tree.ReasonTooLarge) {
+		if err := m.reach.Add(ctx, root); isBroken(err) {
 			m.broken = append(m.broken, root)
 		} else if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// Streams keeps the given strings of bytes, each as far as it can be read.
+func (m *Marker) Streams(ctx context.Context, streams ...tree.Content) error {
+	for _, stream := range streams {
+		if err := m.reach.Stream(ctx, stream); err != nil && !isBroken(err) {
+			return err
+		}
+	}
+	return nil
+}
+
+func isBroken(err error) bool {
+	return problem.Is(err, tree.ReasonMissing) || problem.Is(err, tree.ReasonInvalid) || problem.Is(err, tree.ReasonTooLarge)
 }

@@ -41,7 +41,7 @@ func (r *Reach) dir(ctx context.Context, w *walk, dir Content, path string, dept
 	if r.done[dir] {
 		return nil
 	}
-	if err := r.stream(ctx, dir); err != nil {
+	if err := r.Stream(ctx, dir); err != nil {
 		return err
 	}
 	var missing error
@@ -49,7 +49,7 @@ func (r *Reach) dir(ctx context.Context, w *walk, dir Content, path string, dept
 		if e.Kind == Dir {
 			err = r.dir(ctx, w, e.Content, path, depth+1)
 		} else {
-			err = r.stream(ctx, e.Content)
+			err = r.Stream(ctx, e.Content)
 		}
 		if problem.Is(err, ReasonMissing) {
 			missing, err = err, nil
@@ -63,7 +63,8 @@ func (r *Reach) dir(ctx context.Context, w *walk, dir Content, path string, dept
 	return missing
 }
 
-func (r *Reach) stream(ctx context.Context, c Content) error {
+// Stream marks the blobs of one string of bytes.
+func (r *Reach) Stream(ctx context.Context, c Content) error {
 	if c.Size == 0 {
 		return nil
 	}

@@ -67,4 +67,6 @@ const (
 	TypeHeader = "Bailey-Type"
 	// OpenedHeader is the sequence of the run's request in the stream of runs.
 	OpenedHeader = "Bailey-Opened"
+	// ChildHeader is set if the run's request names a parent.
+	ChildHeader = "Bailey-Child"
 )

@@ -110,6 +110,9 @@ func (r RunRequested) Validate() error {
 	if err := r.validateImage(); err != nil {
 		return err
 	}
+	if err := r.validateFamily(); err != nil {
+		return err
+	}
 	w := r.Workspace
 	switch {
 	case r.Stdin != "" && r.Stdin != StdinStream && r.Stdin != StdinAttached:

@@ -24,6 +24,8 @@ type book struct {
 	last uint64
 	// opened is the request's sequence in the stream of runs.
 	opened uint64
+	// child is true if the request names a parent.
+	child bool
 }
 
 func newBook(env service.Env, key event.Key) *book {
@@ -87,11 +89,24 @@ func (b *book) append(ctx context.Context, data event.Data) error {
 	}
 	msg.Header.Set(event.TypeHeader, string(event.TypeOf(data)))
 	msg.Header.Set(event.OpenedHeader, strconv.FormatUint(b.openedBy(head), 10))
+	if b.child = b.child || opensChild(data); b.child {
+		msg.Header.Set(event.ChildHeader, "true")
+	}
 	seq, err := b.env.Bus.PublishAfter(ctx, msg, b.last)
 	if err == nil {
 		b.head, b.last, b.opened = head, seq, b.openedBy(head)
 	}
 	return err
+}
+
+func opensChild(data event.Data) bool {
+	entry, ok := data.(event.Entry)
+	if !ok || entry.Seq != 0 {
+		return false
+	}
+	e, _ := event.Decode(entry.Key, "", entry.Event) // what cannot be read names no parent
+	request, _ := e.Data.(event.RunRequested)
+	return request.Parent != nil
 }
 
 func (b *book) openedBy(head chain.Head) uint64 {
@@ -110,7 +125,7 @@ func (b *book) catchUp(ctx context.Context) error {
 		b.last = m.Seq
 		if _, e, err := m.Open(b.env.Keys); err == nil {
 			if head, _, err := b.head.Next(e.Raw); err == nil {
-				b.head, b.opened = head, b.openedBy(head)
+				b.head, b.opened, b.child = head, b.openedBy(head), b.child || opensChild(e.Data)
 			}
 		}
 		return nil
