@@ -102,8 +102,8 @@ func TestHowAnErrandIsConcluded(t *testing.T) {
 	}{
 		"refused at once": {wire.Result{Problem: why}, 8, false, explained, `"error":{"code":"PRECONDITION_FAILED","reason":"why"`},
 		"refused by the checker": {
-			wire.Result{Report: &wire.Report{Run: "r", Outcome: "Failed", Status: 8, Problem: why, Findings: findings}},
-			8, false, shown + explained + "bailey-guest: run r: Failed\n", `"run_id":"r","findings":[`,
+			wire.Result{Report: &wire.Report{Run: "r", Outcome: "Failed", Status: 8, Problem: problem.Refused("why", "p.lex:1:1: too much"), Findings: findings}},
+			8, false, shown + "bailey-guest: dir/p.lex:1:1: too much\nbailey-guest: run r: Failed\n", `"run_id":"r","findings":[`,
 		},
 		"ended by its budget": {
 			wire.Result{Report: &wire.Report{Run: "r", Outcome: "BudgetExhausted", Status: 124, Problem: why, Rung: "gvisor", SecurityBoundary: true}},

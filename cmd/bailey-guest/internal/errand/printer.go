@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/helper"
 	"github.com/bailey-runtime/bailey/internal/printable"
@@ -93,7 +94,13 @@ func (p *printer) conclude(result wire.Result, err error) (status int) {
 
 // failure names files as the caller would. The record names them from the main file's directory.
 func (p *printer) failure(why *problem.Problem, findings []lexicon.Finding) *failure {
-	return &failure{Problem: *why, Findings: lexicon.Within(filepath.Dir(p.lexFile), findings)}
+	failed := &failure{Problem: *why, Findings: lexicon.Within(filepath.Dir(p.lexFile), findings)}
+	for i, finding := range findings {
+		if rest, sumsUp := strings.CutPrefix(why.Message, fmt.Sprintf("%s: ", finding.Place)); sumsUp {
+			failed.Message = fmt.Sprintf("%s: %s", failed.Findings[i].Place, rest)
+		}
+	}
+	return failed
 }
 
 func (p *printer) say(text string) { fmt.Fprintln(p.stderr, "bailey-guest:", printable.Line(text)) }
