@@ -38,6 +38,17 @@ func (c Capsule) call() *event.Capsule {
 	return &event.Capsule{Entry: c.Entry, Args: c.Args, InstallOnly: c.InstallOnly}
 }
 
+// capsule is the job's own, without its files unless those are an earlier run's. It may be nil.
+func (job Job) capsule() *event.Capsule {
+	switch {
+	case job.Capsule != nil:
+		return job.Capsule.call()
+	case job.From != nil && job.Verbatim && len(job.Argv) == 0 && job.Lex == nil:
+		return job.From.Run.Request.Program.Capsule
+	}
+	return nil
+}
+
 // upload reads the contract, and puts the archive into a sink that the caller
 // flushes. To judge either is left to the checker, on the record.
 func (c Capsule) upload(ctx context.Context, sink tree.Sink) (*event.Capsule, error) {

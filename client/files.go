@@ -9,7 +9,6 @@ import (
 	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/workspace"
 	"github.com/bailey-runtime/bailey/schemas/digest"
-	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -50,10 +49,6 @@ func (c *Client) private() (dirs []string) {
 }
 
 func (c *Client) upload(ctx context.Context, job Job, writer *blob.Writer) (digest.Digest, Upload, error) {
-	if c.tenant != event.LocalTenant {
-		// Only a tenant's first run needs this. Without the right to, the upload says what is missing.
-		_ = blob.Ensure(ctx, c.bus.JS, string(c.tenant))
-	}
 	report, err := workspace.Upload(ctx, job.Dir, writer, workspace.UploadOptions{
 		Include: job.Include, Private: c.private(), Progress: job.Progress,
 		MaxBytes: int64(min(job.Manifest.Resources.Disk, 1<<62)),

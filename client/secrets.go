@@ -59,7 +59,7 @@ func (job Job) keepsOffRecord(name manifest.SecretName, values ...string) error 
 	if signal := job.Manifest.Goal.DoneSignal; signal != nil {
 		goal = append(goal, *signal)
 	}
-	arguments, sources := event.Program{Argv: job.Argv, Lex: job.Lex}.Command(), job.sources()
+	arguments, sources := job.program().Command(), job.sources()
 	for _, part := range []struct {
 		name  string
 		texts []string

@@ -9,6 +9,7 @@ type edgeData struct {
 	runData
 	Spent    int64 `json:"money_spent_millionths"`
 	APICalls int   `json:"api_calls_used"`
+	Commands int   `json:"commands_used"`
 	Denied   []denial
 }
 

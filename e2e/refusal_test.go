@@ -128,7 +128,7 @@ func TestBlockedUserNamespacesAreRefusedWithTheFix(t *testing.T) {
 	t.Parallel()
 	needProgram(t, "unshare")
 	w := worldOf(t, ordinary())
-	w.write("blocked.sh", `bailey run -- echo ran; echo status $?; bailey doctor; echo doctor $?; bailey run --simulated -- echo simulated; bailey down`)
+	w.write("blocked.sh", `bailey run -- echo ran; echo status $?; bailey doctor; echo doctor $?; bailey demo 2>&1 | grep -c "hint:.*--simulated" | sed "s/^/demo hints /"; bailey run --simulated -- echo simulated; bailey down`)
 	w.exec(nil, "unshare", "-Ur", "sh", "-c", "echo 1 > /proc/sys/user/max_user_namespaces && unshare -U --map-user=1000 --map-group=1000 sh blocked.sh").
-		exits(0).says("status 8", "user namespaces", "hint:", "sysctl", "doctor 8", "simulated\n").omits("ran\n")
+		exits(0).says("status 8", "user namespaces", "hint:", "sysctl", "doctor 8", "demo hints 1", "simulated\n").omits("ran\n")
 }

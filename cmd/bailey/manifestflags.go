@@ -70,11 +70,7 @@ func (f *manifestFlags) register(a *app, cmd *cobra.Command) {
 		func(m *M, s string) (err error) { m.Grant.Filesystem, err = grant.ParseFilesystem(s); return })
 	add("exec", "level", "exec level: none, sandboxed (default) or full",
 		func(m *M, s string) (err error) { m.Grant.Exec, err = grant.ParseExec(s); return })
-	add("floor", "floor", "weakest isolation to accept: namespace, gvisor or microvm",
-		func(m *M, s string) (err error) { m.Floor, err = manifest.ParseFloor(s); return })
-	add("rung", "name", "run on exactly this rung",
-		func(m *M, s string) (err error) { m.Rung, err = manifest.ParseRung(s); return })
-	add("simulated", "bool", "run as a plain process, with NO isolation (the same as --rung process)", simulate)
+	f.registerLadder(cmd)
 	add("image", "reference", "the box's root: a registry reference, oci:DIR, docker-archive:FILE or ./DIR", setImage)
 	add("mount-ro", "path", "show a host path in the box, read-only, at the same path (repeatable)", mount)
 	add("timeout", "duration", "wall clock, such as 90s or 8h (default 1h)",
@@ -91,10 +87,20 @@ func (f *manifestFlags) register(a *app, cmd *cobra.Command) {
 		func(m *M, s string) (err error) { m.Recovery.CheckpointEverySecs, err = seconds(s); return })
 	add("max-reprovisions", "number", "how often a dead box is rebuilt (default 3)",
 		func(m *M, s string) (err error) { m.Recovery.MaxReprovisions, err = count(s); return })
-	cmd.Flags().Lookup("simulated").NoOptDefVal = "true"
-	cmd.MarkFlagsMutuallyExclusive("simulated", "rung")
 	offer(cmd, "fs", "none", "read-only", "read-write", "full")
 	offer(cmd, "exec", "none", "sandboxed", "full")
+}
+
+// registerLadder adds the flags that choose a rung.
+func (f *manifestFlags) registerLadder(cmd *cobra.Command) {
+	add := f.adder(cmd)
+	add("floor", "floor", "weakest isolation to accept: namespace, gvisor or microvm",
+		func(m *draft, s string) (err error) { m.Floor, err = manifest.ParseFloor(s); return })
+	add("rung", "name", "run on exactly this rung",
+		func(m *draft, s string) (err error) { m.Rung, err = manifest.ParseRung(s); return })
+	add("simulated", "bool", "run as a plain process, with NO isolation (the same as --rung process)", simulate)
+	cmd.Flags().Lookup("simulated").NoOptDefVal = "true"
+	cmd.MarkFlagsMutuallyExclusive("simulated", "rung")
 	offer(cmd, "floor", "namespace", "gvisor", "microvm")
 	offer(cmd, "rung", "namespace", "gvisor", "firecracker", "qemu", "qemu-emulated", "process")
 }

@@ -28,6 +28,8 @@ type runFlags struct {
 	auditOut, resultOut string
 	// lexFile is set if the arguments are a Lex program's, and is the first of them.
 	lexFile string
+	// install is set if the program is a capsule.
+	install *installFlags
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -58,23 +60,29 @@ leaves it running.`,
 		},
 	}
 	f.manifest.register(a, cmd)
-	f.pretend.register(cmd)
+	f.registerSession(cmd)
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
+	flags.StringVar(&f.from, "from", "", "start with the files that this `run` ended with; with no command, repeat its command and manifest")
+	cmd.MarkFlagsMutuallyExclusive("workspace", "from")
+	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("from", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
+		return a.completeRun(cmd, nil, typed)
+	}))
+	return cmd
+}
+
+// registerSession adds the flags that are about neither the manifest nor the program.
+func (f *runFlags) registerSession(cmd *cobra.Command) {
+	f.pretend.register(cmd)
+	flags := cmd.Flags()
 	flags.StringVar(&f.workspace, "workspace", "", "`directory` to copy into /workspace")
 	flags.StringArrayVar(&f.include, "include", nil, "copy files that match this `pattern` although they look like credentials or are ignored")
-	flags.StringVar(&f.from, "from", "", "start with the files that this `run` ended with; with no command, repeat its command and manifest")
 	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the box, as `NAME=VALUE`; it goes on the record (repeatable)")
 	flags.BoolVar(&f.detach, "detach", false, "print the run's id and return once it has started or is queued")
 	flags.StringVar(&f.auditOut, "audit-out", "", "write the run's chain to this `file` when it ends")
 	flags.StringVar(&f.resultOut, "result-file", "", "write the JSON envelope to this `file`")
-	cmd.MarkFlagsMutuallyExclusive("workspace", "from")
 	cmd.MarkFlagsMutuallyExclusive("detach", "audit-out")
-	cobra.CheckErr(errors.Join(cmd.MarkFlagDirname("workspace"), cmd.RegisterFlagCompletionFunc("from",
-		func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
-			return a.completeRun(cmd, nil, typed)
-		})))
-	return cmd
+	cobra.CheckErr(cmd.MarkFlagDirname("workspace"))
 }
 
 func (a *app) run(ctx context.Context, f runFlags, argv []string) error {
@@ -128,7 +136,7 @@ func (a *app) submit(ctx context.Context, c *client.Client, f runFlags, job clie
 		}
 	}
 	if f.pretend != (pretence{}) {
-		if _, err := f.pretend.resolve(ctx, c, job.Manifest); err != nil {
+		if _, err := f.pretend.resolve(ctx, c, hostNeeds(job)); err != nil {
 			return nil, err
 		}
 	}
@@ -199,7 +207,7 @@ func (s *session) detach(ctx context.Context) error {
 	case status.Phase == fold.Queued:
 		s.chat("run %s is queued: %s", status.RunID, status.Run.Waiting.Why)
 	}
-	return result(&s.printer, report{Status: status, Upload: s.run.Upload}, func(w io.Writer) { fmt.Fprintln(w, status.RunID) })
+	return result(&s.printer, report{Status: status, Installation: status.Installation(), Upload: s.run.Upload}, func(w io.Writer) { fmt.Fprintln(w, status.RunID) })
 }
 
 // writable finds out before a run, not after it, that its result has nowhere to go.

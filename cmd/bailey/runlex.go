@@ -49,7 +49,9 @@ func (s *session) refusal(status client.Status) error {
 	// The record names files from the main one's directory, and the user from their own.
 	found := lexicon.Report{Findings: lexicon.Within(filepath.Dir(s.lexFile), status.Findings), Omitted: status.FindingsOmitted}
 	why := *status.Problem
-	why.Message = found.Problem().Message
+	if s.lexFile != "" {
+		why.Message = found.Problem().Message
+	}
 	return &lexicon.Error{Problem: &why, Findings: found.Findings}
 }
 

@@ -47,11 +47,16 @@ func authenticate(c event.Capsule, giver manifest.Manifest) (contract.Signed, er
 		why.Code = problem.PreconditionFailed
 		return signed, why
 	}
-	if !slices.Contains(giver.Signers, signed.Signer) {
-		return signed, problem.Refused(ReasonUntrusted, "%s is signed by %s, who is not a trusted signer", signed.Contract.Artifact, signed.Signer).
+	return signed, Trusted(signed, giver.Signers)
+}
+
+// Trusted fails unless the contract's signer is listed by name.
+func Trusted(signed contract.Signed, signers []manifest.Signer) error {
+	if !slices.Contains(signers, signed.Signer) {
+		return problem.Refused(ReasonUntrusted, "%s is signed by %s, who is not a trusted signer", signed.Contract.Artifact, signed.Signer).
 			Fix("confirm that key with the publisher; then add it to the keyring, and to the manifest's signers if it lists any")
 	}
-	return signed, nil
+	return nil
 }
 
 func narrow(needs contract.Contract, giver manifest.Manifest) (manifest.Manifest, error) {
@@ -68,9 +73,10 @@ func narrow(needs contract.Contract, giver manifest.Manifest) (manifest.Manifest
 			Fix("a capsule is never run with less than it needs: give it that, or ask its publisher for one that needs less")
 	}
 	tools := maps.Clone(giver.Tools)
-	maps.DeleteFunc(tools, func(name manifest.ToolName, _ manifest.Tool) bool {
-		call, err := giver.ForTool(name)
-		return err != nil || manifest.Narrow(m, call) != nil
+	maps.DeleteFunc(tools, func(name manifest.ToolName, tool manifest.Tool) bool {
+		with := m
+		with.Tools = map[manifest.ToolName]manifest.Tool{name: tool}
+		return manifest.Narrow(giver, with) != nil
 	})
 	if len(tools) > 0 {
 		m.Tools = tools

@@ -140,8 +140,7 @@ func (u *unpacker) add(ctx context.Context, header *tar.Header, content io.Reade
 	case tar.TypeLink:
 		e, err = u.hardLink(name, header.Linkname)
 	default:
-		err = problem.Refused(ReasonBadArchive, "the archive's %.200q is a device, a FIFO or the like", name).
-			Fix("its publisher must pack only files, directories and links, and sign again")
+		err = irregular(name)
 	}
 	u.entries[name] = e
 	return err
@@ -222,6 +221,11 @@ const repack = "its publisher must pack it again, as `bailey capsule sign --arti
 
 func damaged(err error) error {
 	return problem.Refused(ReasonBadArchive, "the archive is not a whole gzipped tar: %v", err).Fix(repack)
+}
+
+func irregular(name string) error {
+	return problem.Refused(ReasonBadArchive, "the archive's %.200q is a device, a FIFO or the like", name).
+		Fix("its publisher must pack only files, directories and links, and sign again")
 }
 
 func escapes(format string, args ...any) error {

@@ -32,6 +32,8 @@ type ToolPin struct {
 	Name        manifest.ToolName `json:"name"`
 	ImageDigest digest.Digest     `json:"image_digest,omitzero"`
 	Capsule     *Capsule          `json:"capsule,omitempty"`
+	// Env holds the variables of the tool's image, or of the caller's if it has none.
+	Env []string `json:"env,omitempty"`
 }
 
 // Child is a run that a box asked for. The supervisor submits it.

@@ -50,7 +50,7 @@ func (r Run) ToolRequest(name manifest.ToolName) (event.RunRequested, error) {
 	tool := r.Manifest().Tools[name]
 	pin, _ := r.pin(name)
 	request := event.RunRequested{
-		Manifest: m, Program: event.Program{Capsule: pin.Capsule}, ImageDigest: pin.ImageDigest,
+		Manifest: m, Program: event.Program{Capsule: pin.Capsule, Env: pin.Env}, ImageDigest: pin.ImageDigest,
 		Parent: &event.Parent{Run: r.Key.Run, Attempt: r.Attempt, Tool: name},
 	}
 	if pin.Capsule == nil {

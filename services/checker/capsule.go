@@ -2,6 +2,7 @@ package checker
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -9,6 +10,8 @@ import (
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -45,6 +48,11 @@ func installAll(ctx context.Context, s shelf, request event.RunRequested, admitt
 	if own := request.Program.Capsule; own != nil {
 		if admitted, err = install(ctx, s, *own, admitted); err != nil {
 			return admitted, err
+		}
+		// The box would have no workspace, and its checkpoint would say that it deleted every file.
+		if admitted.Effective.Grant.Filesystem == grant.FilesystemNone && !request.Workspace.Files.Workspace.IsZero() {
+			return admitted, problem.Refused(event.BadRequest, "the run has a workspace, but its capsule needs filesystem None and so cannot be given one").
+				Fix("leave out --workspace, and send the input on stdin")
 		}
 	}
 	for _, pin := range request.Tools {
@@ -84,7 +92,11 @@ func checkEntry(ctx context.Context, src tree.Source, c event.Capsule, admitted 
 	if err != nil {
 		return admitted, err
 	}
-	return checkLex(admitted, program.Lex, purpose(!c.InstallOnly))
+	admitted, err = checkLex(admitted, program.Lex, purpose(!c.InstallOnly))
+	if found, ok := errors.AsType[*unsound](err); ok && found.Reason == lexicon.ReasonRefused {
+		found.Problem = found.Fix("the program does more than its contract declares, and no consumer can allow that: its publisher must declare it, and sign again")
+	}
+	return admitted, err
 }
 
 // inherit takes a child's capsules from its parent's admission. That the

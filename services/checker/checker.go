@@ -54,9 +54,6 @@ func (c *checker) admit(ctx context.Context, run, parent *fold.Run) (admitted ev
 	if err := request.Validate(); err != nil {
 		return admitted, err
 	}
-	if err := checkPins(request); err != nil {
-		return admitted, err
-	}
 	limit, err := c.ceilings(run.Key.Tenant)
 	if err != nil {
 		return admitted, err

@@ -27,13 +27,8 @@ func (a *attempt) admit(ctx context.Context) (policy, error) {
 	if err != nil {
 		return p, err
 	}
-	if err := mountsWithin(p.spec.Mounts, limit.Mounts, "the tenant's ceiling"); err != nil {
+	if err := mountsWithin(p.spec.Mounts, limit.Mounts); err != nil {
 		return p, err
-	}
-	if a.lineage.generation > 0 {
-		if err := mountsWithin(p.spec.Mounts, a.lineage.mounts, "the parent's manifest"); err != nil {
-			return p, err
-		}
 	}
 	// The local tenant's store is made at start-up; another's when it first has a run.
 	if tenant := a.run.Key.Tenant; tenant != event.LocalTenant {

@@ -19,8 +19,6 @@ type lineage struct {
 	// root is the run that a client asked for, and may have lent secrets to.
 	root       event.Key
 	generation int
-	// mounts are the parent's.
-	mounts []manifest.Mount
 	// disowned is why the run may not start.
 	disowned error
 }
@@ -32,7 +30,7 @@ func lineageOf(family *fold.Family, run *fold.Run) lineage {
 		return lineage{root: run.Key, disowned: err}
 	}
 	above := family.Ancestors(run)
-	return lineage{root: above[len(above)-1].Key, generation: len(above), mounts: parent.Manifest().Mounts}
+	return lineage{root: above[len(above)-1].Key, generation: len(above)}
 }
 
 func (a *attempt) nurseryConfig(ctx context.Context) nursery.Config {

@@ -10,12 +10,12 @@ import (
 
 // mountsWithin checks what only this host can: Narrow compares paths as text,
 // and a link under an allowed directory may lead out of it.
-func mountsWithin(mounts, allowed []manifest.Mount, by string) error {
+func mountsWithin(mounts, allowed []manifest.Mount) error {
 	for _, mount := range mounts {
 		target := resolved(mount)
 		if !slices.ContainsFunc(allowed, func(limit manifest.Mount) bool { return target.Within(resolved(limit)) }) {
-			return problem.Refused("over_ceiling", "the mount %s is a link that leads out of what %s allows", mount, by).
-				Fix("mount something else, or have its target added to %s", by)
+			return problem.Refused("over_ceiling", "the mount %s is a link that leads out of what the tenant's ceiling allows", mount).
+				Fix("mount something else, or have the operator add its target to the ceiling")
 		}
 	}
 	return nil
