@@ -13,6 +13,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/chain"
 	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/keys"
+	"github.com/bailey-runtime/bailey/internal/trail"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -44,7 +45,7 @@ func verification(head chain.Head, authenticated bool) Verification {
 // seal last. A broken chain is written whole too, as evidence, and is an error.
 func (r *Run) Export(ctx context.Context, w io.Writer) (Status, error) {
 	out := bufio.NewWriter(w)
-	rec, err := r.read(ctx, func(l line) error { return writeLine(out, l.text) })
+	rec, err := r.read(ctx, func(l trail.Line) error { return writeLine(out, l.Text) })
 	return rec.status(), cmp.Or(out.Flush(), err)
 }
 
@@ -103,9 +104,9 @@ func (r *Run) Tail(ctx context.Context, w io.Writer) error {
 		return err
 	}
 	rec := r.newRecord()
-	return r.c.explain(r.c.bus.Follow(ctx, r.auditQuery(), func(m bus.Message) error {
+	return r.c.explain(r.c.bus.Follow(ctx, rec.Query(), func(m bus.Message) error {
 		read, err := rec.add(m)
-		if err = cmp.Or(writeLine(w, read.text), err); err == nil && rec.head.Signer != nil {
+		if err = cmp.Or(writeLine(w, read.Text), err); err == nil && rec.Sealed() {
 			return bus.ErrStop
 		}
 		return err

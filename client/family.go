@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bailey-runtime/bailey/internal/chain"
+	"github.com/bailey-runtime/bailey/internal/trail"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -137,33 +138,33 @@ func (c *Client) descend(ctx context.Context, parent event.RunID, children []Chi
 // want is the head that the run's parent recorded, or zero for the top one.
 func (r *Run) verifyFamily(ctx context.Context, want digest.Digest, count *Descendants) (chain.Head, error) {
 	var settled []event.ChildEnded
-	rec, err := r.read(ctx, func(l line) error {
-		if charged, ok := l.event.(event.BudgetCharged); ok && charged.Child != nil && !charged.Child.AuditHead.IsZero() {
+	rec, err := r.read(ctx, func(l trail.Line) error {
+		if charged, ok := l.Event.(event.BudgetCharged); ok && charged.Child != nil && !charged.Child.AuditHead.IsZero() {
 			settled = append(settled, *charged.Child)
 		}
 		return nil
 	})
 	if err == nil {
-		err = rec.head.Complete()
+		err = rec.Head.Complete()
 	}
 	if err != nil {
-		return rec.head, err
+		return rec.Head, err
 	}
-	if !want.IsZero() && rec.head.Hash != want {
-		return rec.head, untrusted("its chain has the head %s, but its parent recorded %s", rec.head.Hash.Short(), want.Short())
+	if !want.IsZero() && rec.Head.Hash != want {
+		return rec.Head, untrusted("its chain has the head %s, but its parent recorded %s", rec.Head.Hash.Short(), want.Short())
 	}
-	count.Unlinked += rec.run.Spawned - uint64(len(settled))
+	count.Unlinked += rec.Run.Spawned - uint64(len(settled))
 	for _, child := range settled {
 		_, err := r.c.Run(child.Run).verifyFamily(ctx, child.AuditHead, count)
 		if problem.Is(err, RunNotFound) {
 			err = untrusted("its chain is missing")
 		}
 		if err != nil {
-			return rec.head, fmt.Errorf("child %s: %w", child.Run, err)
+			return rec.Head, fmt.Errorf("child %s: %w", child.Run, err)
 		}
 		count.Verified++
 	}
-	return rec.head, nil
+	return rec.Head, nil
 }
 
 func untrusted(format string, args ...any) error {

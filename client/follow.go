@@ -6,6 +6,7 @@ import (
 	"io"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/trail"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 )
@@ -36,7 +37,7 @@ func (r *Run) Follow(ctx context.Context, w Watcher) (Status, error) {
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	out := r.newOutput(w)
-	if out.wanted() {
+	if out.Wanted() {
 		if err := r.attach(); err != nil {
 			return Status{}, r.c.explain(err)
 		}
@@ -47,35 +48,35 @@ func (r *Run) Follow(ctx context.Context, w Watcher) (Status, error) {
 	started := false
 
 	rec := r.newRecord()
-	err := r.c.bus.Follow(ctx, r.auditQuery(), func(m bus.Message) error {
+	err := r.c.bus.Follow(ctx, rec.Query(), func(m bus.Message) error {
 		read, err := rec.add(m)
 		if err != nil {
 			return err
 		}
-		if read.event != nil {
-			r.releaseIfRefused(read.event)
-			out.note(read.event)
+		if read.Event != nil {
+			r.releaseIfRefused(read.Event)
+			out.Note(read.Event)
 			if w.Event != nil {
-				w.Event(read.event, rec.status())
+				w.Event(read.Event, rec.status())
 			}
 		}
 		// Only now, so that the caller hears of the box before any of its output.
-		if rec.run.Started != nil && !started {
+		if rec.Run.Started != nil && !started {
 			started = true
-			stopOutput, stopInput = out.follow(ctx, fail), r.sendInput(ctx, fail)
+			stopOutput, stopInput = out.Follow(ctx, fail), r.sendInput(ctx, fail)
 		}
-		if rec.head.Signer != nil || w.Until != nil && w.Until(rec.status()) {
+		if rec.Sealed() || w.Until != nil && w.Until(rec.status()) {
 			return bus.ErrStop
 		}
 		return nil
 	})
-	stopInput(rec.run.Phase == fold.Ended)
+	stopInput(rec.Run.Phase == fold.Ended)
 	stopOutput()
 	if ctx.Err() != nil {
 		err = context.Cause(ctx)
 	}
-	if err == nil && rec.head.Signer != nil && started {
-		err = out.finish(ctx)
+	if err == nil && rec.Sealed() && started {
+		err = out.Finish(ctx)
 	}
 	return rec.status(), r.c.explain(err)
 }
@@ -88,12 +89,16 @@ func (r *Run) Logs(ctx context.Context, w Watcher) (Status, error) {
 		return Status{}, r.c.explain(err)
 	}
 	out := r.newOutput(w)
-	rec, err := r.read(ctx, func(l line) error {
-		out.note(l.event)
+	rec, err := r.read(ctx, func(l trail.Line) error {
+		out.Note(l.Event)
 		return nil
 	})
 	if err == nil {
-		err = r.c.explain(out.finish(ctx))
+		err = r.c.explain(out.Finish(ctx))
 	}
 	return rec.status(), err
+}
+
+func (r *Run) newOutput(w Watcher) *trail.Output {
+	return trail.NewOutput(r.c.bus, r.c.keys, r.key, trail.Sinks{Stdout: w.Stdout, Stderr: w.Stderr, Gap: w.Gap}, &r.position)
 }

@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/trail"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -52,31 +53,27 @@ func (r *Run) Stop(ctx context.Context, force bool) error {
 // Status reads and verifies the run's chain as far as it goes. If the chain is
 // broken the error says where, and the status is that of the part before.
 func (r *Run) Status(ctx context.Context) (Status, error) {
-	rec, err := r.read(ctx, func(line) error { return nil })
+	rec, err := r.read(ctx, func(trail.Line) error { return nil })
 	return rec.status(), err
 }
 
 // read shows each the lines that the chain has now, also those past a break.
-func (r *Run) read(ctx context.Context, each func(line) error) (*record, error) {
+func (r *Run) read(ctx context.Context, each func(trail.Line) error) (*record, error) {
 	rec := r.newRecord()
 	if err := r.key.Validate(); err != nil {
 		return rec, err
 	}
 	var broken error
-	err := r.c.bus.Scan(ctx, r.auditQuery(), func(m bus.Message) error {
+	err := r.c.bus.Scan(ctx, rec.Query(), func(m bus.Message) error {
 		read, err := rec.add(m)
 		broken = cmp.Or(broken, err)
-		r.releaseIfRefused(read.event)
+		r.releaseIfRefused(read.Event)
 		return each(read)
 	})
-	if err = cmp.Or(r.c.explain(err), broken); err == nil && rec.head.Entries == 0 {
+	if err = cmp.Or(r.c.explain(err), broken); err == nil && rec.Head.Entries == 0 {
 		err = notFound(string(r.key.Run))
 	}
 	return rec, err
-}
-
-func (r *Run) auditQuery() bus.Query {
-	return bus.Query{Stream: event.AuditStream, Subjects: []string{r.key.AuditSubject()}}
 }
 
 func (r *Run) attach() (err error) {

@@ -14,8 +14,8 @@ import (
 
 // Exit statuses that are Bailey's and not the program's.
 const (
-	ExitBudget = 124
-	ExitBailey = 125
+	ExitBudget = fold.ExitBudget
+	ExitBailey = fold.ExitBailey
 )
 
 // Status is what a run's chain says about it.
@@ -90,18 +90,7 @@ type Status struct {
 func (s Status) Ended() bool { return s.Phase == fold.Ended }
 
 // ExitStatus is what `bailey run` exits with for a run that has ended.
-func (s Status) ExitStatus() int {
-	switch {
-	case s.Refused && s.Problem != nil:
-		return s.Problem.Code.ExitStatus()
-	case s.Outcome == event.BudgetExhausted:
-		return ExitBudget
-	case s.ExitCode != nil:
-		return *s.ExitCode
-	default:
-		return ExitBailey
-	}
-}
+func (s Status) ExitStatus() int { return s.Run.ExitStatus() }
 
 func statusOf(run fold.Run) Status {
 	const millionthsPerCent = 10_000
