@@ -138,7 +138,7 @@ func (c *Client) Ignored(ctx context.Context) ([]event.MessageIgnored, error) {
 	notes := []event.MessageIgnored{}
 	err := c.bus.Scan(ctx, bus.Query{Stream: event.AsideStream}, func(m bus.Message) error {
 		for _, by := range trust.Services() {
-			if m.Subject != event.AsideSubject(by) || m.SignedBy(c.keys, by) != nil {
+			if m.Subject != event.AsideSubject(by) || m.SignedBy(c.keys, by, trust.Ever) != nil {
 				continue
 			}
 			e, _ := event.Decode(event.Key{}, by, m.Data) // without a note there is nothing to show

@@ -5,13 +5,11 @@
 package client
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
-	"io/fs"
 	"os"
 	"os/exec"
-	"slices"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -20,8 +18,9 @@ import (
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/daemon"
 	"github.com/bailey-runtime/bailey/internal/diskspace"
+	"github.com/bailey-runtime/bailey/internal/fleet"
 	"github.com/bailey-runtime/bailey/internal/home"
-	"github.com/bailey-runtime/bailey/internal/keys"
+	"github.com/bailey-runtime/bailey/internal/member"
 	"github.com/bailey-runtime/bailey/internal/version"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -33,7 +32,8 @@ import (
 type Options struct {
 	// Server is the URL of a NATS server on which Bailey's services run.
 	Server string
-	// Creds is the path of an NKey seed or a NATS credentials file for Server.
+	// Creds is the path of an NKey seed or a NATS credentials file for Server, or
+	// the directory of a fleet's credential, which names its own servers and tenant.
 	Creds string
 	// Key, if set, is the auditor's public key. Nothing signed by another is believed.
 	Key *trust.PublicKey
@@ -57,7 +57,10 @@ type Client struct {
 	tenant event.Tenant
 	home   home.Dir
 	blobs  *blob.Store
-	keys   trust.Keyring
+	roster *fleet.Live
+	keys   trust.Verifier
+	// member is set for a fleet's credential.
+	member *member.Credential
 	// pinned is true if the auditor's key came from anywhere but the bus.
 	pinned bool
 	// daemon and reserve are set for the local daemon only.
@@ -68,20 +71,23 @@ type Client struct {
 // Connect reaches Bailey. ctx bounds only the connecting.
 func Connect(ctx context.Context, options Options) (*Client, error) {
 	c := &Client{tenant: options.Tenant}
+	err := c.adopt(options.Creds)
 	if c.tenant == "" {
 		c.tenant = event.LocalTenant
 	}
-	err := c.tenant.Validate()
-	if err != nil {
+	if err = cmp.Or(err, c.tenant.Validate()); err != nil {
 		return nil, err
 	}
 	// A server needs no home; one is only a place to look for its keys.
-	if c.home, err = home.Find(options.Home); err != nil && options.Server == "" {
+	if c.home, err = home.Find(options.Home); err != nil && options.Server == "" && c.member == nil {
 		return nil, err
 	}
-	if options.Server == "" {
+	switch {
+	case c.member != nil:
+		c.bus, err = c.member.Connect(options.Server)
+	case options.Server == "":
 		err = c.connectDaemon(ctx, options)
-	} else {
+	default:
 		c.bus, err = bus.ConnectServer(options.Server, options.Creds)
 	}
 	if err != nil {
@@ -91,8 +97,23 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		c.Close()
 		return nil, err
 	}
-	c.blobs = blob.Open(c.bus.JS, string(c.tenant))
+	c.blobs = blob.Open(c.bus.For(c.tenant).JS, string(c.tenant))
 	return c, nil
+}
+
+// adopt takes on the credential, if it is a fleet's.
+func (c *Client) adopt(creds string) (err error) {
+	if !member.Is(creds) {
+		return nil
+	}
+	if c.member, err = member.Load(creds); err != nil {
+		return err
+	}
+	if own := c.member.Tenant; own != "" && c.tenant != "" && c.tenant != own {
+		return problem.Invalid("wrong_tenant", "the credential is for the tenant %q, and not for %.40q", own, c.tenant).Fix("leave out --tenant")
+	}
+	c.tenant = cmp.Or(c.tenant, c.member.Tenant)
+	return nil
 }
 
 func (c *Client) connectDaemon(ctx context.Context, options Options) error {
@@ -123,60 +144,6 @@ func (c *Client) connectDaemon(ctx context.Context, options Options) error {
 	return nil
 }
 
-// learnKeys prefers the keys in the home, if they are this bus's. Otherwise
-// it takes the bus's word, which only a pinned key makes worth anything.
-func (c *Client) learnKeys(ctx context.Context, pin *trust.PublicKey) (err error) {
-	if c.home != "" {
-		c.keys, err = keys.Trusted(c.home.Keys())
-	}
-	if err != nil && (c.daemon != nil || !errors.Is(err, fs.ErrNotExist)) {
-		return err
-	}
-	c.pinned = c.keys != nil
-	if c.daemon == nil {
-		announced, signer, err := c.announcedKeys(ctx)
-		if err != nil {
-			return err
-		}
-		if announced != nil && !slices.Contains(c.keys[trust.Auditor], signer) {
-			c.keys, c.pinned = announced, false
-			c.keys[trust.Auditor] = []trust.PublicKey{signer}
-		}
-	}
-	if pin == nil {
-		return nil
-	}
-	if !slices.Contains(c.keys[trust.Auditor], *pin) {
-		return wrongKey(c.keys[trust.Auditor], *pin)
-	}
-	c.keys[trust.Auditor], c.pinned = []trust.PublicKey{*pin}, true
-	return nil
-}
-
-func (c *Client) announcedKeys(ctx context.Context) (ring trust.Keyring, signer trust.PublicKey, err error) {
-	// Services that were started a moment ago get time to appear.
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Second)
-	defer cancel()
-	err = bus.Retry(ctx, func() error {
-		m, err := c.bus.Last(ctx, bus.State.Stream(), bus.State.Subject(bus.KeyringKey))
-		if err != nil {
-			return err
-		}
-		if signer, err = m.Signature().Verify(m.Subject, m.Data); err == nil && json.Unmarshal(m.Data, &ring) == nil && ring != nil {
-			return nil
-		}
-		if ring = nil; c.keys == nil {
-			return errors.New("no auditor has announced itself")
-		}
-		return nil
-	})
-	if err != nil {
-		err = problem.Failed("no_services", "Bailey's services have not run on this NATS server: %v", err).
-			Fix("start them with `bailey serve all --server URL`")
-	}
-	return ring, signer, err
-}
-
 // Close ends the connection. Runs go on without it.
 func (c *Client) Close() {
 	// Consumers are released without waiting, so let that reach the server.
@@ -184,12 +151,6 @@ func (c *Client) Close() {
 		_ = c.bus.Conn.FlushTimeout(time.Second)
 	}
 	c.bus.Close()
-}
-
-// AuditorKeys returns the keys that may seal chains, and whether they came
-// from this user's home or Options.Key rather than from the bus.
-func (c *Client) AuditorKeys() (keys []trust.PublicKey, pinned bool) {
-	return slices.Clone(c.keys[trust.Auditor]), c.pinned
 }
 
 // DaemonVersion is the local daemon's version, or "" for a Server.

@@ -23,6 +23,7 @@ type Run struct {
 
 	c     *Client
 	key   event.Key
+	trace event.Trace
 	stdin io.Reader
 	// lent is true if Submit lent the run a secret.
 	lent bool

@@ -9,8 +9,6 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -43,6 +41,9 @@ type Job struct {
 	// that is well known and not stored is read from it, for this run only.
 	Getenv func(name string) string
 
+	// Trace is the trace that the run's events join; see event.ParseTrace. Without one they start their own.
+	Trace event.Trace
+
 	// Verbatim says that Argv is the whole command, to follow no image's entry point.
 	Verbatim bool
 	// imageDigest is set by Pin.
@@ -73,6 +74,7 @@ type Job struct {
 // request is durable. A refusal comes later, as the run's outcome.
 func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	run := c.Run(cmp.Or(job.ID, event.NewRunID()))
+	run.trace = job.Trace
 	if _, err := job.Pin(ctx, nil); err != nil {
 		return nil, err
 	}
@@ -165,17 +167,14 @@ func (job Job) request() (request event.RunRequested, err error) {
 
 // ask publishes a client's event. To repeat it is harmless: the first wins.
 func (r *Run) ask(ctx context.Context, data event.Data) error {
-	body, err := event.Encode(r.key, "", time.Now(), data)
+	msg, err := bus.ClientEvent(event.About{Key: r.key, Trace: r.trace}, data)
 	if err != nil {
 		return err
 	}
-	if len(body) > event.MaxRequestSize {
-		return problem.Invalid(event.BadRequest, "the request is %d bytes, and the limit is %s", len(body), manifest.Bytes(event.MaxRequestSize)).
+	if len(msg.Data) > event.MaxRequestSize {
+		return problem.Invalid(event.BadRequest, "the request is %d bytes, and the limit is %s", len(msg.Data), manifest.Bytes(event.MaxRequestSize)).
 			Fix("move long arguments and variables into files in the workspace")
 	}
-	msg := nats.NewMsg(r.key.RequestSubject())
-	msg.Data = body
-	msg.Header.Set("Content-Type", event.ContentType)
 	ctx, cancel := context.WithTimeout(ctx, publishLimit)
 	defer cancel()
 	err = r.c.explain(bus.Retry(ctx, func() error {

@@ -17,6 +17,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/route"
+	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
 var update = flag.Bool("update", false, "write the events' schemas from their Go types")
@@ -66,6 +67,7 @@ func cloudEvent(kind event.Kind, data *jsonschema.Schema) *jsonschema.Schema {
 	schema.Properties.Set("source", filled)
 	schema.Properties.Set("type", &jsonschema.Schema{Const: kind.Type})
 	schema.Properties.Set("time", &jsonschema.Schema{Type: "string", Format: "date-time"})
+	schema.Properties.Set("traceparent", &jsonschema.Schema{Type: "string", Description: "W3C Trace Context. A run's events share its request's trace id."})
 	schema.Properties.Set("data", data)
 	return schema
 }
@@ -89,7 +91,7 @@ func oneOf[T ~string](values ...T) *jsonschema.Schema {
 // Causes, kinds and the like are left open, because later releases add to them.
 func special(t reflect.Type) *jsonschema.Schema {
 	switch t {
-	case reflect.TypeFor[digest.Digest]():
+	case reflect.TypeFor[digest.Digest](), reflect.TypeFor[trust.PublicKey]():
 		return &jsonschema.Schema{Type: "string", Pattern: "^[0-9a-f]{64}$"}
 	case reflect.TypeFor[manifest.Manifest]():
 		return &jsonschema.Schema{Ref: "manifest.schema.json"}

@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"maps"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/bailey-runtime/bailey/client"
 	"github.com/bailey-runtime/bailey/internal/preset"
+	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -16,6 +18,7 @@ import (
 // job checks all that can be checked before a daemon is started.
 func (f runFlags) job(argv []string) (job client.Job, err error) {
 	job = client.Job{Argv: argv, Env: f.env, Dir: f.workspace, Include: f.include, Attach: !f.detach}
+	job.Trace = event.ParseTrace(os.Getenv("TRACEPARENT"))
 	if len(f.include) > 0 && f.workspace == "" {
 		return job, problem.Invalid("bad_usage", "--include picks files of a workspace, and there is none").Fix("add --workspace DIR")
 	}

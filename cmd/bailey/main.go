@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/internal/member"
 	"github.com/bailey-runtime/bailey/internal/version"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -75,7 +76,7 @@ func (a *app) root() *cobra.Command {
 		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.revokeCommand(),
 		a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
 		a.secretCommand(), a.presetCommand(), a.capsuleCommand(),
-		a.demoCommand(), a.doctorCommand(), a.gcCommand(), a.downCommand(), a.serveCommand(),
+		a.demoCommand(), a.doctorCommand(), a.gcCommand(), a.downCommand(), a.serveCommand(), a.clusterCommand(), a.hostsCommand(),
 	)
 	return root
 }
@@ -102,8 +103,8 @@ func (a *app) options() (client.Options, error) {
 	if options.Creds == "" {
 		options.Creds = os.Getenv("BAILEY_CREDS")
 	}
-	if a.creds != "" && options.Server == "" {
-		return options, problem.Invalid("bad_usage", "--creds is for a NATS server, and none is named").Fix("add --server URL")
+	if a.creds != "" && options.Server == "" && !member.Is(a.creds) {
+		return options, problem.Invalid("bad_usage", "--creds is for a NATS server, and none is named").Fix("add --server URL, or name the directory of a fleet's credential")
 	}
 	if a.key != "" {
 		options.Key = new(trust.PublicKey)

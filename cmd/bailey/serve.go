@@ -22,6 +22,7 @@ import (
 	"github.com/bailey-runtime/bailey/cmd/bailey/internal/serve"
 	"github.com/bailey-runtime/bailey/internal/daemon"
 	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/member"
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/trust"
@@ -95,8 +96,10 @@ func (a *app) serve(ctx context.Context, f serveFlags, names []string, ready fun
 	switch {
 	case !host.ID(f.host).Valid():
 		return problem.Invalid("bad_usage", "--host is %q", f.host).Fix("use lowercase letters, digits and -")
-	case options.Server != "" && !f.onDemand && f.listen != "":
+	case (options.Server != "" || member.Is(options.Creds)) && !f.onDemand && f.listen != "":
 		return problem.Invalid("bad_usage", "--listen is for the embedded server, and --server names another").Fix("leave out one of them")
+	case member.Is(options.Creds) && !f.onDemand:
+		return serve.Member(ctx, config, options.Server, options.Creds)
 	case options.Server != "" && !f.onDemand:
 		return serve.Outside(ctx, config, options.Server, options.Creds)
 	case len(config.Services) < len(trust.Services()):

@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/client"
 	"github.com/bailey-runtime/bailey/internal/daemon"
 	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/member"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -83,7 +84,7 @@ func (a *app) downCommand() *cobra.Command {
 
 func (a *app) down(ctx context.Context, keep bool) (downReport, error) {
 	report := downReport{Stopped: []event.RunID{}}
-	if options, _ := a.options(); options.Server != "" { // connecting reports the other errors
+	if options, _ := a.options(); options.Server != "" || member.Is(options.Creds) { // connecting reports the other errors
 		return report, problem.Invalid("bad_usage", "down is for the local daemon").Fix("leave out --server and $BAILEY_SERVER")
 	}
 	// Runs that a crash or a restart left open would go on at the next command.

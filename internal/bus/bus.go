@@ -27,6 +27,8 @@ const (
 type Bus struct {
 	Conn *nats.Conn
 	JS   jetstream.JetStream
+	// api is the prefix of JS's subjects, with its dot.
+	api string
 }
 
 // Connect dials url.
@@ -48,7 +50,7 @@ func Connect(url string, options ...nats.Option) (*Bus, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Bus{Conn: conn, JS: js}, nil
+	return &Bus{Conn: conn, JS: js, api: jetstream.DefaultAPIPrefix}, nil
 }
 
 // ConnectServer dials a NATS server that the user named, with the credentials

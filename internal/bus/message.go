@@ -1,6 +1,7 @@
 package bus
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strconv"
@@ -12,6 +13,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
@@ -32,25 +34,47 @@ func (m Message) Stored() event.Stored {
 	return event.Stored{Subject: printable.Clip(m.Subject, 256), Sequence: m.Seq, Bytes: len(m.Data), SHA256: digest.Of(m.Data)}
 }
 
-// SignedBy checks that the service signed the message for its subject.
-func (m Message) SignedBy(keys trust.Keyring, service trust.Service) error {
-	return keys.Verify(service, m.Signature(), m.Subject, m.Data)
+// SignedBy checks that the service signed the message for its subject, with a key that counts at this position.
+func (m Message) SignedBy(keys trust.Verifier, service trust.Service, at trust.Position) error {
+	return m.Signature().Check(keys, trust.Claim{Service: service, At: at}, m.Subject, m.Data)
 }
 
 // Open authenticates and decodes an event about a run. The key is set, even
 // with an error, if the subject names a run.
-func (m Message) Open(keys trust.Keyring) (event.Key, event.Event, error) {
+func (m Message) Open(keys trust.Verifier) (event.Key, event.Event, error) {
 	key, writer, err := event.ParseSubject(m.Subject)
 	if err != nil {
 		return key, event.Event{}, err
 	}
-	if writer != "" {
-		if err := m.SignedBy(keys, writer); err != nil {
-			return key, event.Event{}, err
+	if writer == "" {
+		e, err := event.Decode(key, writer, m.Data)
+		return key, e, err
+	}
+	signer, err := m.Signature().Verify(m.Subject, m.Data)
+	if err != nil {
+		return key, event.Event{}, err
+	}
+	e, undecoded := event.Decode(key, writer, m.Data)
+	if err := cmp.Or(keys.Vouch(m.claim(writer, signer, e.Data)), undecoded); err != nil {
+		return key, event.Event{}, err
+	}
+	return key, e, nil
+}
+
+func (m Message) claim(writer trust.Service, signer trust.PublicKey, data event.Data) trust.Claim {
+	claim := trust.Claim{Service: writer, Key: signer, At: trust.Position(m.Seq)}
+	switch data := data.(type) {
+	case event.Entry:
+		claim.At = trust.Position(data.Message.Sequence)
+	case event.Seal:
+		claim.At = trust.Ever
+	case interface{ Speaker() host.ID }:
+		// The supervisor speaks of a box too, but not for its host.
+		if writer == trust.Perimeter {
+			claim.Host = string(data.Speaker())
 		}
 	}
-	e, err := event.Decode(key, writer, m.Data)
-	return key, e, err
+	return claim
 }
 
 // Folding pairs the event that Open returned with what the fold needs of its message.
@@ -67,14 +91,22 @@ func Signed(signer trust.Signer, subject string, body []byte) *nats.Msg {
 }
 
 // SignedEvent makes the message for one of a service's events.
-func SignedEvent(signer trust.Signer, subject string, key event.Key, data event.Data) (*nats.Msg, error) {
-	body, err := event.Encode(key, signer.Service(), time.Now(), data)
+func SignedEvent(signer trust.Signer, subject string, about event.About, data event.Data) (*nats.Msg, error) {
+	body, err := about.Encode(signer.Service(), time.Now(), data)
 	if err != nil {
 		return nil, err
 	}
 	msg := Signed(signer, subject, body)
 	msg.Header.Set("Content-Type", event.ContentType)
 	return msg, nil
+}
+
+// ClientEvent makes the message for what a client asks of a run.
+func ClientEvent(about event.About, data event.Data) (msg *nats.Msg, err error) {
+	msg = nats.NewMsg(about.Key.RequestSubject())
+	msg.Header.Set("Content-Type", event.ContentType)
+	msg.Data, err = about.Encode("", time.Now(), data)
+	return msg, err
 }
 
 // ChunkMessage makes the message for a chunk of input or output.
@@ -108,10 +140,10 @@ func (m Message) Input() (event.Chunk, error) {
 }
 
 // Output authenticates and reads a chunk of stdout or stderr.
-func (m Message) Output(keys trust.Keyring) (event.Chunk, error) {
+func (m Message) Output(keys trust.Verifier) (event.Chunk, error) {
 	chunk, err := m.chunk()
 	if err != nil {
 		return chunk, err
 	}
-	return chunk, keys.Verify(trust.Perimeter, m.Signature(), chunk.Context(m.Subject), chunk.Data)
+	return chunk, m.Signature().Check(keys, trust.Claim{Service: trust.Perimeter, At: trust.Ever}, chunk.Context(m.Subject), chunk.Data)
 }

@@ -138,7 +138,7 @@ func (r *reader) next(ctx context.Context, messages jetstream.MessagesContext) (
 func (r *reader) release(consumer jetstream.Consumer) {
 	if info := consumer.CachedInfo(); info != nil {
 		conn := r.bus.Conn
-		_ = conn.PublishRequest("$JS.API.CONSUMER.DELETE."+r.query.Stream+"."+info.Name, conn.NewRespInbox(), nil)
+		_ = conn.PublishRequest(r.bus.api+"CONSUMER.DELETE."+r.query.Stream+"."+info.Name, conn.NewRespInbox(), nil)
 	}
 }
 
@@ -167,7 +167,7 @@ func (b *Bus) get(ctx context.Context, stream string, request getRequest) (Messa
 	if err != nil {
 		return Message{}, err
 	}
-	reply, err := b.Conn.RequestWithContext(ctx, "$JS.API.STREAM.MSG.GET."+stream, body)
+	reply, err := b.Conn.RequestWithContext(ctx, b.api+"STREAM.MSG.GET."+stream, body)
 	if err != nil {
 		return Message{}, fmt.Errorf("reading %s: %w", stream, err)
 	}

@@ -90,7 +90,7 @@ func (a *Appender) catchUp(ctx context.Context, msg *nats.Msg) (stored uint64, e
 // SetAside records why a message of a stream was ignored.
 func (b *Bus) SetAside(ctx context.Context, signer trust.Signer, stream string, m Message, why string) error {
 	note := event.MessageIgnored{Stream: stream, Time: m.Time, Message: m.Stored(), Reason: printable.Clip(why, 512)}
-	msg, err := SignedEvent(signer, event.AsideSubject(signer.Service()), event.Key{}, note)
+	msg, err := SignedEvent(signer, event.AsideSubject(signer.Service()), event.About{}, note)
 	if err != nil {
 		return err
 	}

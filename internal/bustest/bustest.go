@@ -2,6 +2,7 @@
 package bustest
 
 import (
+	"context"
 	"testing"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/broker"
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/fleet"
 	"github.com/bailey-runtime/bailey/internal/runtest"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/event"
@@ -37,7 +39,7 @@ func Start(t testing.TB) *bus.Bus {
 
 // Env is what a service needs, with the keys of package runtest.
 func Env(b *bus.Bus, name trust.Service) service.Env {
-	return service.Env{Bus: b, Signer: runtest.Signer(name), Keys: runtest.Keyring(), Log: zerolog.Nop(), Settled: func(int) {}}
+	return service.Env{Bus: b, Signer: runtest.Signer(name), Roster: fleet.Watch(context.Background(), b, runtest.Keyring()), Log: zerolog.Nop(), Settled: func(int) {}}
 }
 
 // Message is data as its writer would publish it about a run.

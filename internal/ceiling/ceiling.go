@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/roster"
 )
 
 // Lookup returns a tenant's ceiling, or the reason for refusing its runs.
@@ -43,6 +44,22 @@ func InDir(dir string, local manifest.Manifest) Lookup {
 				Fix("use the tenant %q, or have the operator write %s", event.LocalTenant, filepath.Join(dir, string(tenant)+".yaml"))
 		}
 		return local, nil
+	}
+}
+
+// InRoster looks among the tenants that the operator has added, and then asks otherwise, which may be nil.
+func InRoster(now func() roster.Roster, otherwise Lookup) Lookup {
+	return func(tenant event.Tenant) (manifest.Manifest, error) {
+		switch terms, known := now().Tenants[tenant]; {
+		case terms.Revoked:
+			return manifest.Manifest{}, problem.Refused("tenant_revoked", "the operator has revoked the tenant %q", tenant).Fix("ask the operator")
+		case known:
+			return terms.Ceiling, nil
+		case otherwise != nil:
+			return otherwise(tenant)
+		}
+		return manifest.Manifest{}, problem.Refused("unknown_tenant", "the fleet has no tenant %q", tenant).
+			Fix("have the operator run `bailey cluster add tenant %s`", tenant)
 	}
 }
 

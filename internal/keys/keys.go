@@ -37,11 +37,20 @@ type trustedFile struct {
 
 func trustedPath(dir string) string { return filepath.Join(dir, "trusted.json") }
 
-func secretPath(dir string, service trust.Service) string {
-	return filepath.Join(dir, string(service)+".key")
+// SecretPath is the file that holds a seed.
+func SecretPath(dir, name string) string { return filepath.Join(dir, name+".key") }
+
+// Generate writes a random seed under this name, unless there is one.
+func Generate(dir, name string) error {
+	if _, err := os.Stat(SecretPath(dir, name)); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	var seed [ed25519.SeedSize]byte
+	_, _ = rand.Read(seed[:]) // never fails
+	return write(SecretPath(dir, name), secretFile{Version: version, Seed: hex.EncodeToString(seed[:])})
 }
 
-// Ensure makes a key for each service, unless dir already has a keyring. Many
+// Ensure makes a key for each service and one for the operator, unless dir already has a keyring. Many
 // processes may call it at once. It never replaces a key.
 func Ensure(dir string) error {
 	if _, err := os.Stat(trustedPath(dir)); err == nil {
@@ -59,15 +68,11 @@ func Ensure(dir string) error {
 		return err
 	}
 	ring := trust.Keyring{}
-	for _, service := range trust.Services() {
-		if _, err := os.Stat(secretPath(dir, service)); errors.Is(err, fs.ErrNotExist) {
-			var seed [ed25519.SeedSize]byte
-			_, _ = rand.Read(seed[:]) // never fails
-			if err := write(secretPath(dir, service), secretFile{Version: version, Seed: hex.EncodeToString(seed[:])}); err != nil {
-				return err
-			}
+	for _, service := range append(trust.Services(), trust.Operator) {
+		if err := Generate(dir, string(service)); err != nil {
+			return err
 		}
-		signer, err := readSigner(dir, service)
+		signer, err := Read(dir, service)
 		if err != nil {
 			return err
 		}
@@ -85,26 +90,37 @@ func Trusted(dir string) (trust.Keyring, error) {
 
 // Signer reads one service's key, which the keyring must list.
 func Signer(dir string, service trust.Service, ring trust.Keyring) (trust.Signer, error) {
-	signer, err := readSigner(dir, service)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = unusable(secretPath(dir, service), errors.New("it does not exist"))
-	}
+	signer, err := Read(dir, service)
 	if err == nil && !slices.Contains(ring[service], signer.Public()) {
-		err = unusable(secretPath(dir, service), errors.New("trusted.json does not list it, so no service would believe it"))
+		err = unusable(SecretPath(dir, string(service)), errors.New("trusted.json does not list it, so no service would believe it"))
 	}
 	return signer, err
 }
 
-func readSigner(dir string, service trust.Service) (trust.Signer, error) {
-	file, err := read[secretFile](secretPath(dir, service))
+// Read reads one service's key, whoever may believe it.
+func Read(dir string, service trust.Service) (trust.Signer, error) {
+	seed, err := Seed(dir, string(service))
 	if err != nil {
 		return trust.Signer{}, err
 	}
-	seed, err := hex.DecodeString(file.Seed)
-	if err != nil || len(seed) != ed25519.SeedSize {
-		return trust.Signer{}, unusable(secretPath(dir, service), errors.New("its seed is not 64 hex digits"))
+	return trust.NewSigner(service, seed), nil
+}
+
+// Seed reads what Generate wrote.
+func Seed(dir, name string) (seed [ed25519.SeedSize]byte, err error) {
+	path := SecretPath(dir, name)
+	file, err := read[secretFile](path)
+	if errors.Is(err, fs.ErrNotExist) {
+		err = unusable(path, errors.New("it does not exist"))
 	}
-	return trust.NewSigner(service, [ed25519.SeedSize]byte(seed)), nil
+	if err != nil {
+		return seed, err
+	}
+	raw, err := hex.DecodeString(file.Seed)
+	if err != nil || len(raw) != len(seed) {
+		return seed, unusable(path, errors.New("its seed is not 64 hex digits"))
+	}
+	return [ed25519.SeedSize]byte(raw), nil
 }
 
 func read[F secretFile | trustedFile](path string) (file F, err error) {

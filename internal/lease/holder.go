@@ -50,15 +50,15 @@ func (h *Holder) Release(ctx context.Context) error {
 	return h.Renew(ctx, host.Offer{})
 }
 
-func open(keys trust.Keyring, m bus.Message) (lease host.Lease, ok bool) {
-	ok = m.SignedBy(keys, trust.Perimeter) == nil && json.Unmarshal(m.Data, &lease) == nil &&
-		lease.Version == host.LeaseVersion && m.Subject == bus.Hosts.Subject(string(lease.Holder.Host))
-	return lease, ok
+func open(keys trust.Verifier, m bus.Message) (lease host.Lease, ok bool) {
+	ok = json.Unmarshal(m.Data, &lease) == nil && lease.Version == host.LeaseVersion && m.Subject == bus.Hosts.Subject(string(lease.Holder.Host))
+	claim := trust.Claim{Service: trust.Perimeter, At: trust.Now, Host: string(lease.Holder.Host)}
+	return lease, ok && m.Signature().Check(keys, claim, m.Subject, m.Data) == nil
 }
 
 // Current returns the leases in the bucket that are neither released nor, by
 // the bus's clock and ours, past their period. It is for showing, not deciding.
-func Current(ctx context.Context, b *bus.Bus, keys trust.Keyring) (leases []host.Lease, err error) {
+func Current(ctx context.Context, b *bus.Bus, keys trust.Verifier) (leases []host.Lease, err error) {
 	err = b.Scan(ctx, bus.Query{Stream: bus.Hosts.Stream()}, func(m bus.Message) error {
 		if lease, ok := open(keys, m); ok && !lease.Released && time.Since(m.Time) < lease.Period() {
 			leases = append(leases, lease)

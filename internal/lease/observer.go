@@ -25,7 +25,7 @@ const (
 // the holder wrote nothing. It is safe for concurrent use.
 type Observer struct {
 	bus     *bus.Bus
-	keys    trust.Keyring
+	keys    trust.Verifier
 	changed func()
 	arrived chan struct{}
 
@@ -37,7 +37,7 @@ type Observer struct {
 // Observe reads the leases that exist, and goes on watching until ctx ends.
 // It calls changed whenever Live or Lost may have a new answer. A holder that
 // it has never heard of gets the fallback period.
-func Observe(ctx context.Context, b *bus.Bus, keys trust.Keyring, fallback time.Duration, changed func()) (*Observer, error) {
+func Observe(ctx context.Context, b *bus.Bus, keys trust.Verifier, fallback time.Duration, changed func()) (*Observer, error) {
 	o := &Observer{bus: b, keys: keys, changed: changed, arrived: make(chan struct{}, 1), roster: newRoster(fallback)}
 	query := bus.Query{Stream: bus.Hosts.Stream()}
 	if err := bus.Retry(ctx, func() error { return b.Scan(ctx, query, o.see) }); err != nil {

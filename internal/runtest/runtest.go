@@ -29,7 +29,7 @@ func Signer(service trust.Service) trust.Signer {
 // Keyring trusts each service's Signer.
 func Keyring() trust.Keyring {
 	ring := trust.Keyring{}
-	for _, service := range trust.Services() {
+	for _, service := range append(trust.Services(), trust.Operator) {
 		ring[service] = []trust.PublicKey{Signer(service).Public()}
 	}
 	return ring

@@ -1,19 +1,22 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
 const cursorVersion = 1
 
 // cursor lets a service start in time that depends on the open runs and not
 // on history. It is only a short cut: without one, the service folds the
-// whole stream and arrives at the same state.
+// whole stream and arrives at the same state. The auditor writes it, since it
+// alone must not skip a message, and every service starts from it.
 type cursor struct {
 	Version int       `json:"version"`
 	Seq     uint64    `json:"seq"`
@@ -25,12 +28,10 @@ type openRun struct {
 	First uint64 `json:"first"`
 }
 
-func (l *Loop) cursorSubject() string {
-	return bus.State.Subject("cursor." + string(l.env.Signer.Service()))
-}
+var cursorSubject = bus.State.Subject("cursor." + string(trust.Auditor))
 
 func (l *Loop) saveCursor(ctx context.Context) {
-	if l.saved == l.applied {
+	if l.saved == l.applied || l.env.Signer.Service() != trust.Auditor {
 		return
 	}
 	c := cursor{Version: cursorVersion, Seq: l.applied}
@@ -39,7 +40,7 @@ func (l *Loop) saveCursor(ctx context.Context) {
 	}
 	body, err := json.Marshal(c)
 	if err == nil {
-		_, err = l.env.Bus.Publish(ctx, bus.Signed(l.env.Signer, l.cursorSubject(), body))
+		_, err = l.env.Bus.Publish(ctx, bus.Signed(l.env.Signer, cursorSubject, body))
 	}
 	if err != nil {
 		l.env.Log.Warn().Err(err).Msg("could not save the cursor; the next start reads further back")
@@ -48,19 +49,26 @@ func (l *Loop) saveCursor(ctx context.Context) {
 }
 
 // restore rebuilds the table as it was at the saved cursor.
-func (l *Loop) restore(ctx context.Context, end uint64) error {
+func (l *Loop) restore(ctx context.Context) error {
 	var m bus.Message
 	err := bus.Retry(ctx, func() (err error) {
-		m, err = l.env.Bus.Last(ctx, bus.State.Stream(), l.cursorSubject())
-		return err
+		if m, err = l.env.Bus.Last(ctx, bus.State.Stream(), cursorSubject); err != nil {
+			return err
+		}
+		// After the cursor, so that no change before it is missed.
+		return l.env.Roster.Refresh(ctx)
 	})
-	if err != nil {
+	if err = cmp.Or(err, l.env.revoked(trust.Now)); err != nil {
+		return err
+	}
+	// After the cursor too, which may be saved at any moment.
+	if l.horizon, err = l.end(ctx); err != nil {
 		return err
 	}
 	var c cursor
 	// A forged cursor could make the auditor skip events.
-	if m.SignedBy(l.env.Keys, l.env.Signer.Service()) != nil || json.Unmarshal(m.Data, &c) != nil ||
-		c.Version != cursorVersion || c.Seq > end {
+	if m.SignedBy(l.env.Roster, trust.Auditor, trust.Now) != nil || json.Unmarshal(m.Data, &c) != nil ||
+		c.Version != cursorVersion || c.Seq > l.horizon {
 		return nil
 	}
 	for _, run := range c.Open {

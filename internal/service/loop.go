@@ -93,11 +93,8 @@ func (l *Loop) Run(ctx context.Context) error {
 	return nil
 }
 
-func (l *Loop) run(ctx context.Context) (err error) {
-	if l.horizon, err = l.end(ctx); err != nil {
-		return err
-	}
-	if err := l.restore(ctx, l.horizon); err != nil {
+func (l *Loop) run(ctx context.Context) error {
+	if err := l.restore(ctx); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -127,6 +124,9 @@ func (l *Loop) run(ctx context.Context) (err error) {
 		if at := l.decide(ctx); !at.IsZero() {
 			// Timers stand still while a laptop sleeps; deadlines do not.
 			wake.Reset(min(time.Until(at), 5*time.Second))
+		}
+		if l.env.Meter != nil {
+			l.env.Meter.Decided(l.table.open)
 		}
 		l.env.Settled(len(l.table.open))
 		for _, done := range l.waiting {
@@ -160,6 +160,9 @@ func (l *Loop) handle(ctx context.Context, m bus.Message) error {
 	if err != nil {
 		return err
 	}
+	if l.env.Meter != nil {
+		l.env.Meter.Folded(folded)
+	}
 	if l.applied = m.Seq; l.applied-l.saved >= cursorEvery {
 		l.saveCursor(ctx)
 	}
@@ -189,12 +192,13 @@ func (l *Loop) decide(ctx context.Context) time.Time {
 		}
 	}
 	l.submit(ctx, &plan)
+	l.stop(ctx, &plan)
 	return plan.Wake
 }
 
 func (l *Loop) publish(ctx context.Context, tr *tracked, data event.Data) error {
 	key := tr.run.Key
-	msg, err := bus.SignedEvent(l.env.Signer, key.EventSubject(l.env.Signer.Service()), key, data)
+	msg, err := bus.SignedEvent(l.env.Signer, key.EventSubject(l.env.Signer.Service()), tr.run.About(), data)
 	if err != nil {
 		return err
 	}

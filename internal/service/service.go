@@ -13,8 +13,11 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/fleet"
+	"github.com/bailey-runtime/bailey/internal/member"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
@@ -22,11 +25,26 @@ import (
 type Env struct {
 	Bus    *bus.Bus
 	Signer trust.Signer
-	Keys   trust.Keyring
+	// Roster says whose each key is, and what the operator allows.
+	Roster *fleet.Live
+	// Member is the service's credential in a fleet, and nil elsewhere.
+	Member *member.Credential
 	Log    zerolog.Logger
 	// Settled is called whenever the service has caught up and decided, with
 	// the number of runs that are open. The first call means that it is ready.
 	Settled func(openRuns int)
+	// Meter may be nil.
+	Meter Meter
+}
+
+// Meter is told what a loop does, on the loop's goroutine. It must not block, nor keep a run.
+type Meter interface {
+	// Folded is shown each message once the service is done with it.
+	Folded(Folded)
+	// Decided is shown the open runs whenever the service has caught up.
+	Decided(open []*fold.Run)
+	// Standby says whether the service is waiting for another of its kind to fail.
+	Standby(bool)
 }
 
 // Decider says what to publish, given the open runs, oldest first. It must
@@ -39,6 +57,8 @@ type Plan struct {
 	Decisions []Decision
 	// Submissions are runs that must have been requested. They may be listed again and again.
 	Submissions []Submission
+	// Stops are runs to stop by force, as a client would.
+	Stops []event.About
 	// Wake, if set, is when to ask again even if nothing has changed.
 	Wake time.Time
 }
@@ -51,7 +71,7 @@ type Decision struct {
 
 // Submission is a request to publish as a client would.
 type Submission struct {
-	Key     event.Key
+	event.About
 	Request event.RunRequested
 }
 
@@ -84,4 +104,19 @@ type Folded struct {
 	// InChain is false for a message that belongs to no open run, or that is
 	// past its run's allowance of entries that change nothing.
 	InChain bool
+	// Event is nil for a rejected message.
+	Event event.Data
+	// Run is the run after the message, if it was open before it or opens with it.
+	Run *fold.Run
+}
+
+// Revoked is the reason for which a service ends when the operator revokes its key.
+const Revoked problem.Reason = "key_revoked"
+
+func (e Env) revoked(at trust.Position) error {
+	if own := e.Roster.Now().Members[e.Signer.Public()]; own.Revoked && at >= own.Until {
+		return problem.Refused(Revoked, "the operator has revoked the key of the %s %s", own.Service, own.Name).
+			Fix("start it with a new credential from `bailey cluster add`")
+	}
+	return nil
 }

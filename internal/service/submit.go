@@ -5,8 +5,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go"
-
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/schemas/event"
 )
@@ -31,10 +29,23 @@ func (l *Loop) submit(ctx context.Context, plan *Plan) {
 	}
 }
 
-func (l *Loop) request(ctx context.Context, s Submission) (err error) {
-	msg := nats.NewMsg(s.Key.RequestSubject())
-	msg.Header.Set("Content-Type", event.ContentType)
-	if msg.Data, err = event.Encode(s.Key, "", time.Now(), s.Request); err != nil {
+func (l *Loop) stop(ctx context.Context, plan *Plan) {
+	for _, about := range plan.Stops {
+		var seq uint64
+		msg, err := bus.ClientEvent(about, event.RunStop{Force: true})
+		if err == nil {
+			seq, err = l.env.Bus.Publish(ctx, msg)
+		}
+		if l.horizon = max(l.horizon, seq); err != nil {
+			l.env.Log.Warn().Err(err).Stringer("run", about.Key).Msg("could not stop a run; trying again")
+			plan.WakeBy(time.Now().Add(pause))
+		}
+	}
+}
+
+func (l *Loop) request(ctx context.Context, s Submission) error {
+	msg, err := bus.ClientEvent(s.About, s.Request)
+	if err != nil {
 		return err
 	}
 	if _, err = l.env.Bus.PublishAfter(ctx, msg, 0); !errors.Is(err, bus.ErrConflict) {

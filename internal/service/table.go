@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/fleet"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/trust"
@@ -40,18 +41,33 @@ type table struct {
 
 // fold applies the next message of the stream.
 func (t *table) fold(ctx context.Context, m bus.Message) (Folded, error) {
-	key, e, invalid := m.Open(t.env.Keys)
+	if m.Subject == event.RosterSubject {
+		return t.rosterChanged(ctx, m)
+	}
+	key, e, invalid := m.Open(t.env.Roster)
 	if t.byKey[key] == nil {
 		if invalid != nil {
 			return Folded{Message: m, Key: key, Verdict: event.Rejected, Reason: invalid.Error()}, nil
 		}
 		opens, err := t.opens(ctx, key, m, e)
 		if err != nil || !opens {
-			return Folded{Message: m, Key: key, Verdict: event.Void, Reason: "no open run has this id"}, err
+			return Folded{Message: m, Key: key, Verdict: event.Void, Reason: "no open run has this id", Event: e.Data}, err
 		}
 		t.add(key, m.Seq)
 	}
 	return t.apply(t.byKey[key], m, e, invalid), nil
+}
+
+// rosterChanged fails if the service's own key is revoked here, so that it signs nothing past this point.
+func (t *table) rosterChanged(ctx context.Context, m bus.Message) (Folded, error) {
+	change, err := fleet.Open(m, t.env.Roster.Now().Base)
+	if err != nil {
+		return Folded{Message: m, Verdict: event.Rejected, Reason: err.Error()}, nil
+	}
+	if err := bus.Retry(ctx, func() error { return t.env.Roster.Refresh(ctx) }); err != nil {
+		return Folded{}, err
+	}
+	return Folded{Message: m, Verdict: event.Accepted, Event: change}, t.env.revoked(trust.Position(m.Seq))
 }
 
 func (t *table) add(key event.Key, first uint64) *tracked {
@@ -67,7 +83,7 @@ func (t *table) apply(tr *tracked, m bus.Message, e event.Event, invalid error) 
 	if own {
 		tr.own = m.Seq
 	}
-	f := Folded{Message: m, Key: key, Verdict: event.Accepted, InChain: true}
+	f := Folded{Message: m, Key: key, Verdict: event.Accepted, InChain: true, Event: e.Data, Run: &tr.run}
 	var void error
 	if invalid == nil {
 		tr.run, void = tr.run.Apply(m.Folding(e))
@@ -127,7 +143,7 @@ func (t *table) load(ctx context.Context, run openRun, upTo uint64) error {
 				return bus.ErrStop
 			}
 			query.After = m.Seq
-			if key, e, invalid := m.Open(t.env.Keys); key == run.Key {
+			if key, e, invalid := m.Open(t.env.Roster); key == run.Key {
 				t.apply(tr, m, e, invalid)
 			}
 			return nil

@@ -21,7 +21,7 @@ type Sinks struct {
 // Output reads a run's output, and notices what is missing from it.
 type Output struct {
 	bus   *bus.Bus
-	keys  trust.Keyring
+	keys  trust.Verifier
 	to    Sinks
 	query bus.Query
 	// position is the sequence up to which it has read, for bus.Attach.
@@ -39,7 +39,7 @@ type source struct {
 }
 
 // NewOutput starts at the beginning, and keeps position up to date.
-func NewOutput(b *bus.Bus, keys trust.Keyring, key event.Key, to Sinks, position *atomic.Uint64) *Output {
+func NewOutput(b *bus.Bus, keys trust.Verifier, key event.Key, to Sinks, position *atomic.Uint64) *Output {
 	position.Store(0)
 	return &Output{
 		bus: b, keys: keys, to: to, position: position, read: map[source]uint64{}, recorded: map[source]uint64{},

@@ -16,7 +16,7 @@ import (
 type Record struct {
 	Head chain.Head
 	Run  fold.Run
-	keys trust.Keyring
+	keys trust.Verifier
 }
 
 // Line is one line of a chain.
@@ -27,7 +27,7 @@ type Line struct {
 }
 
 // NewRecord returns the record of a run before its first entry.
-func NewRecord(keys trust.Keyring, key event.Key) *Record {
+func NewRecord(keys trust.Verifier, key event.Key) *Record {
 	return &Record{Head: chain.Head{Key: key}, Run: fold.Run{Key: key}, keys: keys}
 }
 

@@ -111,6 +111,9 @@ type Box struct {
 	Holder  host.Holder `json:"holder"`
 }
 
+// Speaker is the host that an event about the box speaks for.
+func (b Box) Speaker() host.ID { return b.Holder.Host }
+
 // Step places an event among those of one box, so that none counts twice.
 type Step struct {
 	Box

@@ -28,8 +28,9 @@ type Event struct {
 	// Writer is the service that wrote the event, or "" for a client.
 	Writer trust.Service
 	// Time is the writer's own. A client's event may have none.
-	Time time.Time
-	Data Data
+	Time  time.Time
+	Trace Trace
+	Data  Data
 	// Raw is the payload as it was written.
 	Raw json.RawMessage
 }
@@ -40,8 +41,20 @@ type Malformed struct{ Err error }
 
 func (Malformed) kind() Kind { return RunRequested{}.kind() }
 
-// Encode writes data as a CloudEvent about a run.
+// About is the run that an event is about, and the trace that it is part of.
+type About struct {
+	Key   Key
+	Trace Trace
+}
+
+// Encode writes data as a CloudEvent about a run, in no trace.
 func Encode(key Key, writer trust.Service, now time.Time, data Data) ([]byte, error) {
+	return About{Key: key}.Encode(writer, now, data)
+}
+
+// Encode writes data as a CloudEvent. A service's event is a span of its own, whose id is the event's.
+func (a About) Encode(writer trust.Service, now time.Time, data Data) ([]byte, error) {
+	key, trace := a.Key, ParseTrace(string(a.Trace))
 	payload, err := Marshal(data)
 	if err != nil {
 		return nil, fmt.Errorf("encoding %s: %w", TypeOf(data), err)
@@ -54,6 +67,12 @@ func Encode(key Key, writer trust.Service, now time.Time, data Data) ([]byte, er
 	ce.SetSource("/bailey/client")
 	if writer != "" {
 		ce.SetSource("/bailey/" + string(writer))
+	}
+	if trace != "" {
+		if writer != "" {
+			trace = trace.span(ce.ID())
+		}
+		ce.SetExtension(traceAttribute, string(trace))
 	}
 	ce.SetType(string(TypeOf(data)))
 	ce.SetTime(now.UTC())
@@ -95,6 +114,9 @@ func Decode(key Key, writer trust.Service, body []byte) (Event, error) {
 		return Event{}, fmt.Errorf("the type %.80q does not belong on this subject", ce.Type())
 	}
 	e := Event{ID: ce.ID(), Writer: writer, Time: ce.Time(), Raw: ce.Data()}
+	if text, ok := ce.Extensions()[traceAttribute].(string); ok {
+		e.Trace = ParseTrace(text)
+	}
 	if e.Raw == nil {
 		e.Raw = json.RawMessage("{}")
 	}

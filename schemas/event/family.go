@@ -44,7 +44,7 @@ type Child struct {
 
 // ChildEnded is how a child ended, and ties its sealed chain into its parent's.
 type ChildEnded struct {
-	Run RunID `json:"run"`
+	Run     RunID             `json:"run"`
 	Outcome Outcome           `json:"outcome"`
 	Tool    manifest.ToolName `json:"tool,omitempty"`
 	// Digest is the tool's: that of its archive, or else of its image, or else of its command.

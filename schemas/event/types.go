@@ -66,12 +66,13 @@ func (Seal) kind() Kind     { return kindOf[Seal]("chain.sealed", trust.Auditor)
 func (MessageIgnored) kind() Kind {
 	return kindOf[MessageIgnored]("message.ignored", trust.Auditor, trust.Perimeter)
 }
+func (RosterChanged) kind() Kind { return kindOf[RosterChanged]("roster.changed", trust.Operator) }
 
 var kinds = func() (all []Kind) {
 	for _, data := range []Data{
 		RunRequested{}, RunStop{}, ToolRevoke{}, RunAdmitted{}, RunRefused{}, RunQueued{}, RunPlaced{},
 		BoxStarting{}, EffectAllowed{}, EffectDenied{}, BudgetCharged{}, ChildRecalled{}, CheckpointSaved{}, BoxExited{}, BoxDied{},
-		BoxLost{}, RunReprovisioning{}, RunEnded{}, Entry{}, Seal{}, MessageIgnored{},
+		BoxLost{}, RunReprovisioning{}, RunEnded{}, Entry{}, Seal{}, MessageIgnored{}, RosterChanged{},
 	} {
 		all = append(all, data.kind())
 	}

@@ -98,6 +98,7 @@ func (r *Run) requested(in Input) error {
 		return errors.New("the run was already requested")
 	}
 	r.Phase, r.Attempt, r.RequestDigest, r.RequestedAt = Requested, 1, event.RequestDigest(r.Key, in.SHA256), in.Stored
+	r.Trace = cmp.Or(in.Event.Trace, event.TraceOf(r.RequestDigest))
 	return nil
 }
 

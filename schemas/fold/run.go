@@ -49,6 +49,8 @@ type Run struct {
 	Malformed     error
 	RequestDigest digest.Digest
 	RequestedAt   time.Time
+	// Trace is the request's, or else one made from its digest.
+	Trace event.Trace
 
 	// Admission is the checker's verdict.
 	Admission *event.RunAdmitted
@@ -95,6 +97,9 @@ type Run struct {
 
 // Open reports whether the run was requested and has not ended.
 func (r Run) Open() bool { return r.Phase != Unknown && r.Phase != Ended }
+
+// About is what every event of the run says of it.
+func (r Run) About() event.About { return event.About{Key: r.Key, Trace: r.Trace} }
 
 // Held reports whether the run has a box, or is about to.
 func (r Run) Held() bool { return r.Phase == Placed || r.Phase == Running }

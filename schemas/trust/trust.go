@@ -15,7 +15,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -35,6 +34,9 @@ const (
 	Supervisor Service = "supervisor"
 	Auditor    Service = "auditor"
 )
+
+// Operator is no service. Its key signs changes to the roster, and nothing else.
+const Operator Service = "operator"
 
 // Services lists the services in the order in which a run meets them.
 func Services() []Service { return []Service{Checker, Resolver, Perimeter, Supervisor, Auditor} }
@@ -102,19 +104,4 @@ func (s Signature) Verify(context string, body []byte) (PublicKey, error) {
 		return PublicKey{}, errors.New("its signature does not match")
 	}
 	return key, nil
-}
-
-// Keyring holds the keys that may sign as each service.
-type Keyring map[Service][]PublicKey
-
-// Verify checks that the service signed body in this context.
-func (k Keyring) Verify(service Service, sig Signature, context string, body []byte) error {
-	key, err := sig.Verify(context, body)
-	if err != nil {
-		return err
-	}
-	if !slices.Contains(k[service], key) {
-		return fmt.Errorf("it is signed by %.12s, which is not a key of the %s", key, service)
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ package auditor
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/service"
@@ -21,7 +22,7 @@ type auditor struct {
 }
 
 // Run serves until ctx ends.
-func Run(ctx context.Context, env service.Env) error {
+func Run(ctx context.Context, env service.Env, _ time.Duration) error {
 	if err := announce(ctx, env); err != nil {
 		return err
 	}
@@ -35,6 +36,9 @@ func Run(ctx context.Context, env service.Env) error {
 }
 
 func (a *auditor) record(ctx context.Context, f service.Folded) error {
+	if change, ok := f.Event.(event.RosterChanged); ok {
+		return copyKey(ctx, a.env, f.Message, change)
+	}
 	if !f.InChain {
 		a.ignored++
 		a.env.Log.Warn().Str("subject", f.Message.Stored().Subject).Uint64("seq", f.Message.Seq).
@@ -43,7 +47,7 @@ func (a *auditor) record(ctx context.Context, f service.Folded) error {
 	}
 	b := a.books[f.Key]
 	if b == nil {
-		b = newBook(a.env, f.Key)
+		b = newBook(a.env, f.Run.About())
 		a.books[f.Key] = b
 	}
 	if err := bus.Retry(ctx, func() error { return b.record(ctx, f) }); err != nil {

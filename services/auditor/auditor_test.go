@@ -5,6 +5,7 @@ import (
 	"context"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -24,7 +25,7 @@ func start(t *testing.T, b *bus.Bus) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := Run(ctx, bustest.Env(b, trust.Auditor)); err != nil && ctx.Err() == nil {
+		if err := Run(ctx, bustest.Env(b, trust.Auditor), time.Second); err != nil && ctx.Err() == nil {
 			t.Error(err)
 		}
 	})

@@ -18,8 +18,9 @@ import (
 // assuming an empty chain; compare-and-swap says when that is wrong, so a
 // restart or a second auditor can never fork a chain or write an entry twice.
 type book struct {
-	env  service.Env
-	head chain.Head
+	env   service.Env
+	head  chain.Head
+	trace event.Trace
 	// last is the last sequence on the run's audit subject.
 	last uint64
 	// opened is the request's sequence in the stream of runs.
@@ -28,8 +29,8 @@ type book struct {
 	child bool
 }
 
-func newBook(env service.Env, key event.Key) *book {
-	return &book{env: env, head: chain.Head{Key: key}}
+func newBook(env service.Env, about event.About) *book {
+	return &book{env: env, head: chain.Head{Key: about.Key}, trace: about.Trace}
 }
 
 // record makes sure that f is in the chain, and the seal too if the run has ended.
@@ -83,7 +84,7 @@ func (b *book) append(ctx context.Context, data event.Data) error {
 	if err != nil {
 		return err
 	}
-	msg, err := bus.SignedEvent(b.env.Signer, head.Key.AuditSubject(), head.Key, data)
+	msg, err := bus.SignedEvent(b.env.Signer, head.Key.AuditSubject(), event.About{Key: head.Key, Trace: b.trace}, data)
 	if err != nil {
 		return err
 	}
@@ -123,7 +124,7 @@ func (b *book) catchUp(ctx context.Context) error {
 	before := b.last
 	err := b.env.Bus.Scan(ctx, query, func(m bus.Message) error {
 		b.last = m.Seq
-		if _, e, err := m.Open(b.env.Keys); err == nil {
+		if _, e, err := m.Open(b.env.Roster); err == nil {
 			if head, _, err := b.head.Next(e.Raw); err == nil {
 				b.head, b.opened, b.child = head, b.openedBy(head), b.child || opensChild(e.Data)
 			}

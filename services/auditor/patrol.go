@@ -2,9 +2,9 @@ package auditor
 
 import (
 	"context"
-	"encoding/json"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/fleet"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/event"
 )
@@ -14,11 +14,15 @@ import (
 func patrol(ctx context.Context, env service.Env) error {
 	for stream, check := range map[string]func(bus.Message) error{
 		event.AuditStream: func(m bus.Message) error {
-			_, _, err := m.Open(env.Keys)
+			if m.Subject == event.KeysSubject {
+				_, err := fleet.Open(m, env.Roster.Now().Base)
+				return err
+			}
+			_, _, err := m.Open(env.Roster)
 			return err
 		},
 		event.OutputStream: func(m bus.Message) error {
-			_, err := m.Output(env.Keys)
+			_, err := m.Output(env.Roster)
 			return err
 		},
 		event.InputStream: func(m bus.Message) error {
@@ -48,18 +52,4 @@ func patrol(ctx context.Context, env service.Env) error {
 		}()
 	}
 	return nil
-}
-
-// announce publishes the keyring, so that a client with no keys of its own
-// can still tell the services' messages from junk. That proves no authorship:
-// only a key that the client got elsewhere does.
-func announce(ctx context.Context, env service.Env) error {
-	body, err := json.Marshal(env.Keys)
-	if err != nil {
-		return err
-	}
-	return bus.Retry(ctx, func() error {
-		_, err := env.Bus.Publish(ctx, bus.Signed(env.Signer, bus.State.Subject(bus.KeyringKey), body))
-		return err
-	})
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/bustest"
 	"github.com/bailey-runtime/bailey/internal/capsule"
 	"github.com/bailey-runtime/bailey/internal/capsule/capsuletest"
@@ -45,7 +46,7 @@ func newBench(t *testing.T) bench {
 	if err := blob.Ensure(t.Context(), js, string(event.LocalTenant)); err != nil {
 		t.Fatal(err)
 	}
-	c := &checker{ceilings: ceiling.InDir(t.TempDir(), ceiling.Shared()), stores: &stores{js: js}}
+	c := &checker{ceilings: ceiling.InDir(t.TempDir(), ceiling.Shared()), stores: &stores{bus: &bus.Bus{JS: js}}}
 	return bench{t, c, blob.Open(js, string(event.LocalTenant))}
 }
 

@@ -24,7 +24,7 @@ const findingsRoom = 256 << 10
 // Run serves until ctx ends. It unpacks no capsule into the reserve.
 func Run(ctx context.Context, env service.Env, ceilings ceiling.Lookup, reserve diskspace.Reserve) error {
 	loop := service.NewLoop(env)
-	c := &checker{ceilings: ceilings, stores: &stores{js: env.Bus.JS, options: blob.WriterOptions{Room: reserve.Room}}}
+	c := &checker{ceilings: ceilings, stores: &stores{bus: env.Bus, options: blob.WriterOptions{Room: reserve.Room}}}
 	desk := desk{ctx: ctx, judge: c.decide, poke: loop.Poke}
 	loop.Decide = desk.plan
 	return loop.Run(ctx)

@@ -6,8 +6,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/schemas/event"
@@ -19,7 +17,7 @@ const storeLimit = 10 * time.Minute
 
 // stores are the tenants' blobs. They are safe for concurrent use.
 type stores struct {
-	js      jetstream.JetStream
+	bus     *bus.Bus
 	options blob.WriterOptions
 
 	mu     sync.Mutex
@@ -39,7 +37,7 @@ func (s *stores) open(tenant event.Tenant) *blob.Store {
 		s.opened = map[event.Tenant]*blob.Store{}
 	}
 	if s.opened[tenant] == nil {
-		s.opened[tenant] = blob.Open(s.js, string(tenant))
+		s.opened[tenant] = blob.Open(s.bus.For(tenant).JS, string(tenant))
 	}
 	return s.opened[tenant]
 }

@@ -32,7 +32,7 @@ func (a *attempt) admit(ctx context.Context) (policy, error) {
 	}
 	// The local tenant's store is made at start-up; another's when it first has a run.
 	if tenant := a.run.Key.Tenant; tenant != event.LocalTenant {
-		if err := blob.Ensure(ctx, a.p.env.Bus.JS, string(tenant)); err != nil {
+		if err := blob.Ensure(ctx, a.p.env.Bus.For(tenant).JS, string(tenant)); err != nil {
 			return p, err
 		}
 	}

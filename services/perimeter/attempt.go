@@ -36,7 +36,7 @@ type attempt struct {
 func newAttempt(ctx context.Context, p *perimeter, run fold.Run, lineage lineage, blobs *blob.Store, abandon context.CancelFunc) *attempt {
 	a := &attempt{p: p, run: run, lineage: lineage, blobs: blobs, abandon: abandon, reins: newReins(ctx)}
 	a.revoked.Store(&run.Revoked)
-	a.journal = openJournal(ctx, p.env, run.Key, run.Box())
+	a.journal = openJournal(ctx, p.env, run.About(), run.Box())
 	return a
 }
 

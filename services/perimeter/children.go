@@ -35,7 +35,7 @@ func lineageOf(family *fold.Family, run *fold.Run) lineage {
 
 func (a *attempt) nurseryConfig(ctx context.Context) nursery.Config {
 	return nursery.Config{
-		Run: a.run, Generation: a.lineage.generation, Bus: a.p.env.Bus, Keys: a.p.env.Keys, Recorder: recorder{ctx, a.journal},
+		Run: a.run, Generation: a.lineage.generation, Bus: a.p.env.Bus, Keys: a.p.env.Roster, Recorder: recorder{ctx, a.journal},
 		NewWriter: func() *blob.Writer { return a.blobs.NewWriter(blob.WriterOptions{Room: a.p.config.Reserve.Room}) },
 		Revoked:   func() []manifest.ToolName { return *a.revoked.Load() },
 	}

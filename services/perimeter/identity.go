@@ -19,7 +19,7 @@ import (
 )
 
 // claim takes the host's directory for this process, and names the new holder.
-func claim(ctx context.Context, dir string) (holder host.Holder, release func(), err error) {
+func claim(ctx context.Context, dir string, id host.ID) (holder host.Holder, release func(), err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return holder, nil, err
 	}
@@ -34,7 +34,9 @@ func claim(ctx context.Context, dir string) (holder host.Holder, release func(),
 		return holder, nil, problem.Refused("host_in_use", "cannot take %s for this perimeter: %v", dir, err).
 			Fix("stop the perimeter that uses it, or give this one another name with --host")
 	}
-	id, err := hostID(filepath.Join(dir, "id"))
+	if id == "" {
+		id, err = hostID(filepath.Join(dir, "id"))
+	}
 	if err != nil {
 		lock.Close()
 		return holder, nil, err

@@ -48,7 +48,7 @@ func openInput(ctx context.Context, env service.Env, run fold.Run, blobs tree.So
 		defer cancel()
 		defer writer.Close()
 		query := bus.Query{Stream: event.InputStream, Subjects: []string{run.Key.InputSubject()}}
-		_ = env.Bus.Follow(ctx, query, func(m bus.Message) error { return in.take(ctx, m) }) // any end is the end of input
+		_ = env.Bus.For(run.Key.Tenant).Follow(ctx, query, func(m bus.Message) error { return in.take(ctx, m) }) // any end is the end of input
 	}()
 	if run.Request.Stdin == event.StdinAttached {
 		go in.endWhenAbandoned(ctx, cancel)
@@ -57,7 +57,7 @@ func openInput(ctx context.Context, env service.Env, run fold.Run, blobs tree.So
 		cancel()
 		reader.Close()
 		if in.taken.Load() > 0 {
-			_ = env.Bus.Purge(context.WithoutCancel(ctx), event.InputStream, run.Key.InputSubject(), 0) // else gc does
+			_ = env.Bus.For(run.Key.Tenant).Purge(context.WithoutCancel(ctx), event.InputStream, run.Key.InputSubject(), 0) // else gc does
 		}
 	}
 }
@@ -85,7 +85,7 @@ func (in *input) take(ctx context.Context, m bus.Message) error {
 		return nil
 	}
 	in.unpurged = 0
-	return bus.Retry(ctx, func() error { return in.env.Bus.Purge(ctx, event.InputStream, m.Subject, m.Seq+1) })
+	return bus.Retry(ctx, func() error { return in.env.Bus.For(in.key.Tenant).Purge(ctx, event.InputStream, m.Subject, m.Seq+1) })
 }
 
 // endWhenAbandoned ends the input of a client that was killed, as a pipe's
@@ -98,9 +98,9 @@ func (in *input) endWhenAbandoned(ctx context.Context, end func()) {
 		case <-time.After(absentEvery):
 		}
 		absent++
-		if readers, err := in.env.Bus.AskReaders(ctx, in.key); err != nil || readers.Attached {
+		if readers, err := in.env.Bus.For(in.key.Tenant).AskReaders(ctx, in.key); err != nil || readers.Attached {
 			absent = 0
-		} else if last, err := in.env.Bus.Last(ctx, event.InputStream, in.key.InputSubject()); err != nil || last.Seq > in.taken.Load() {
+		} else if last, err := in.env.Bus.For(in.key.Tenant).Last(ctx, event.InputStream, in.key.InputSubject()); err != nil || last.Seq > in.taken.Load() {
 			absent = 0
 		}
 	}

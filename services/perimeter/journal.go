@@ -20,9 +20,9 @@ var errVoid = errors.New("the event is void")
 // journal writes one box's events, in order and once each, and hands out
 // their receipts. It is safe for concurrent use.
 type journal struct {
-	env service.Env
-	key event.Key
-	box event.Box
+	env   service.Env
+	about event.About
+	box   event.Box
 
 	writing  sync.Mutex
 	appender bus.Appender
@@ -36,20 +36,20 @@ type journal struct {
 type receipt chan event.Entry
 
 // openJournal watches the run's chain until ctx ends.
-func openJournal(ctx context.Context, env service.Env, key event.Key, box event.Box) *journal {
+func openJournal(ctx context.Context, env service.Env, about event.About, box event.Box) *journal {
 	j := &journal{
-		env: env, key: key, box: box,
+		env: env, about: about, box: box,
 		appender: bus.Appender{Bus: env.Bus, Stream: event.RunsStream}, awaited: map[digest.Digest]receipt{},
 	}
 	// If this ever ends early no receipt arrives, and so nothing happens.
 	go func() {
-		_ = env.Bus.Follow(ctx, bus.Query{Stream: event.AuditStream, Subjects: []string{key.AuditSubject()}}, j.see)
+		_ = env.Bus.Follow(ctx, bus.Query{Stream: event.AuditStream, Subjects: []string{about.Key.AuditSubject()}}, j.see)
 	}()
 	return j
 }
 
 func (j *journal) see(m bus.Message) error {
-	_, e, err := m.Open(j.env.Keys)
+	_, e, err := m.Open(j.env.Roster)
 	if entry, ok := e.Data.(event.Entry); ok && err == nil {
 		j.mu.Lock()
 		defer j.mu.Unlock()
@@ -72,7 +72,7 @@ func (j *journal) step(ctx context.Context, build func(event.Step) event.Data) (
 	defer j.writing.Unlock()
 	j.steps++
 	data := build(event.Step{Box: j.box, Number: j.steps})
-	msg, err := bus.SignedEvent(j.env.Signer, j.key.EventSubject(j.env.Signer.Service()), j.key, data)
+	msg, err := bus.SignedEvent(j.env.Signer, j.about.Key.EventSubject(j.env.Signer.Service()), j.about, data)
 	if err != nil {
 		return nil, err
 	}
@@ -89,7 +89,7 @@ func (j *journal) step(ctx context.Context, build func(event.Step) event.Data) (
 	case event.EffectAllowed, event.EffectDenied, event.BudgetCharged:
 		level = zerolog.DebugLevel
 	}
-	j.env.Log.WithLevel(level).Stringer("run", j.key).Str("type", string(event.TypeOf(data))).Msg("recorded")
+	j.env.Log.WithLevel(level).Stringer("run", j.about.Key).Str("type", string(event.TypeOf(data))).Msg("recorded")
 	return r, nil
 }
 

@@ -49,15 +49,15 @@ type printed struct {
 func newOutput(ctx context.Context, env service.Env, run fold.Run, keep manifest.Bytes, killed context.Context) *output { //nolint:revive // two contexts
 	o := &output{
 		ctx: ctx, env: env, subject: run.Key.OutputSubject(), attempt: run.Attempt,
-		appender:  bus.Appender{Bus: env.Bus, Stream: event.OutputStream},
-		retention: retention{bus: env.Bus, key: run.Key, keep: uint64(keep), killed: killed},
+		appender:  bus.Appender{Bus: env.Bus.For(run.Key.Tenant), Stream: event.OutputStream},
+		retention: retention{bus: env.Bus.For(run.Key.Tenant), key: run.Key, keep: uint64(keep), killed: killed},
 	}
 	if signal := run.Request.Manifest.Goal.DoneSignal; signal != nil {
 		o.signal = finder{want: []byte(*signal), found: *signal == ""}
 	}
 	if run.Attempt > 1 {
 		// Only a short cut: the appender would find its place by reading all the older output.
-		last, _ := env.Bus.Last(ctx, event.OutputStream, o.subject)
+		last, _ := o.appender.Bus.Last(ctx, event.OutputStream, o.subject)
 		o.appender.Last = last.Seq
 	}
 	o.stdout = &outputStream{out: o, stream: event.StreamStdout, hash: sha256.New()}

@@ -27,6 +27,8 @@ const shutdownLimit = time.Minute
 type Config struct {
 	// Dir holds the host's identity and its boxes. One perimeter uses it at a time.
 	Dir string
+	// Host is the id that the operator gave the host. Without one it makes its own, and keeps it in Dir.
+	Host host.ID
 	// Guest is the path of bailey-guest.
 	Guest string
 	// Private lists host paths that no box may see.
@@ -71,7 +73,7 @@ type attemptID struct {
 // Run serves until ctx ends. It then checkpoints its boxes and reports them
 // dead, so that their runs go on elsewhere or after a restart.
 func Run(ctx context.Context, env service.Env, config Config) error {
-	holder, release, err := claim(ctx, config.Dir)
+	holder, release, err := claim(ctx, config.Dir, config.Host)
 	if err != nil {
 		return err
 	}
@@ -176,7 +178,7 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.
 func (p *perimeter) launch(ctx context.Context, run fold.Run, lineage lineage) *attempt {
 	tenant := run.Key.Tenant
 	if p.stores[tenant] == nil {
-		p.stores[tenant] = blob.Open(p.env.Bus.JS, string(tenant))
+		p.stores[tenant] = blob.Open(p.env.Bus.For(tenant).JS, string(tenant))
 	}
 	ctx, abandon := context.WithCancel(ctx)
 	a := newAttempt(ctx, p, run, lineage, p.stores[tenant], abandon)

@@ -58,6 +58,11 @@ func decide(run *fold.Run, known facts, now time.Time) (event.Data, time.Time) {
 	return event.RunReprovisioning{Attempt: run.Attempt, Files: run.Files}, time.Time{}
 }
 
+// stoppable leaves a run that is only requested to the checker, which says why it refuses.
+func stoppable(run *fold.Run) bool {
+	return run.Phase != fold.Requested && run.Phase != fold.Ending && (run.Stop == nil || !run.Stop.Force)
+}
+
 func backoff(reprovisions uint64) time.Duration {
 	return min(firstBackoff<<min(reprovisions, 16), maxBackoff)
 }

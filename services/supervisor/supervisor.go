@@ -17,12 +17,12 @@ import (
 // leasePeriod to show itself.
 func Run(ctx context.Context, env service.Env, leasePeriod time.Duration) error {
 	loop := service.NewLoop(env)
-	hosts, err := lease.Observe(ctx, env.Bus, env.Keys, leasePeriod, loop.Poke)
+	hosts, err := lease.Observe(ctx, env.Bus, env.Roster, leasePeriod, loop.Poke)
 	if err != nil {
 		return err
 	}
 	loop.Decide = func(open []*fold.Run, now time.Time) (plan service.Plan) {
-		family := fold.FamilyOf(open)
+		family, tenants := fold.FamilyOf(open), env.Roster.Now().Tenants
 		for _, run := range open {
 			data, wake := decide(run, facts{holderLost: run.Held() && hosts.Lost(run.Placement.Holder), orphaned: family.Orphaned(run)}, now)
 			plan.Add(run.Key, data)
@@ -30,7 +30,11 @@ func Run(ctx context.Context, env service.Env, leasePeriod time.Duration) error 
 			// Here and not in the perimeter, so that no worker needs leave to submit runs.
 			// A child that was recalled is submitted too: its sealed chain is what settles it.
 			for _, child := range run.Children {
-				plan.Submissions = append(plan.Submissions, service.Submission{Key: event.Key{Tenant: run.Key.Tenant, Run: child.Run}, Request: child.Request})
+				about := event.About{Key: event.Key{Tenant: run.Key.Tenant, Run: child.Run}, Trace: run.Trace}
+				plan.Submissions = append(plan.Submissions, service.Submission{About: about, Request: child.Request})
+			}
+			if tenants[run.Key.Tenant].Revoked && stoppable(run) {
+				plan.Stops = append(plan.Stops, run.About())
 			}
 		}
 		return plan

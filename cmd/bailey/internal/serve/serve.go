@@ -7,22 +7,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
 	"path/filepath"
 	"time"
 
-	"github.com/rs/zerolog"
-	"golang.org/x/net/http/httpproxy"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/ceiling"
-	"github.com/bailey-runtime/bailey/internal/diskspace"
-	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/fleet"
 	"github.com/bailey-runtime/bailey/internal/keys"
-	"github.com/bailey-runtime/bailey/internal/secrets"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -30,33 +24,9 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/trust"
 	"github.com/bailey-runtime/bailey/services/auditor"
 	"github.com/bailey-runtime/bailey/services/checker"
-	"github.com/bailey-runtime/bailey/services/perimeter"
 	"github.com/bailey-runtime/bailey/services/resolver"
 	"github.com/bailey-runtime/bailey/services/supervisor"
 )
-
-// Config is how the services are set up.
-type Config struct {
-	Home     home.Dir
-	Services []trust.Service
-	Log      zerolog.Logger
-	Level    zerolog.Level
-
-	// Host names the perimeter's directory in the home.
-	Host       string
-	MaxBoxes   uint32
-	Lease      time.Duration
-	Reserve    diskspace.Reserve
-	KeepOutput manifest.Bytes
-	// Kernel is the operator's own, for virtual machines.
-	Kernel      string
-	BootTimeout time.Duration
-	// ExtraCAs is a file of certificate authorities for the gateway and the boxes to trust.
-	ExtraCAs string
-
-	// private lists the paths that no box may see.
-	private []string
-}
 
 // Outside runs the services against a NATS server until ctx ends.
 func Outside(ctx context.Context, config Config, url, creds string) error {
@@ -71,6 +41,10 @@ func Outside(ctx context.Context, config Config, url, creds string) error {
 		config.private = append(config.private, path)
 	}
 	connect := func() (*bus.Bus, error) { return bus.ConnectServer(url, creds) }
+	return run(ctx, config, connect, ceiling.Shared(), logReady(ctx, config))
+}
+
+func logReady(ctx context.Context, config Config) *tally {
 	tally := newTally(config.Services)
 	go func() {
 		select {
@@ -79,7 +53,7 @@ func Outside(ctx context.Context, config Config, url, creds string) error {
 		case <-ctx.Done():
 		}
 	}()
-	return run(ctx, config, connect, ceiling.Shared(), tally)
+	return tally
 }
 
 // run returns when ctx has ended or one service has failed, and all have stopped.
@@ -93,7 +67,7 @@ func run(ctx context.Context, config Config, connect func() (*bus.Bus, error), l
 	}
 	envs := make([]service.Env, len(config.Services))
 	for i, name := range config.Services {
-		env := service.Env{Keys: ring, Log: config.Log.With().Str("service", string(name)).Logger(), Settled: tally.counter(name)}
+		env := config.env(name, tally)
 		if env.Signer, err = keys.Signer(config.Home.Keys(), name, ring); err != nil {
 			return err
 		}
@@ -101,15 +75,28 @@ func run(ctx context.Context, config Config, connect func() (*bus.Bus, error), l
 			return err
 		}
 		defer env.Bus.Close()
+		env.Roster = fleet.Watch(context.WithoutCancel(ctx), env.Bus, ring)
 		envs[i] = env
 	}
 	if err := prepare(ctx, envs[0].Bus); err != nil {
 		return err
 	}
+	return runAll(ctx, config, ceiling.InDir(config.Home.Ceilings(), local), envs...)
+}
+
+func (c Config) env(name trust.Service, tally *tally) service.Env {
+	return service.Env{Log: c.Log.With().Str("service", string(name)).Logger(), Settled: tally.counter(name)}
+}
+
+// runAll gives a tenant that is not in the roster the ceiling that files has for it.
+func runAll(ctx context.Context, config Config, files ceiling.Lookup, envs ...service.Env) error {
 	group, ctx := errgroup.WithContext(ctx)
 	for _, env := range envs {
+		if config.Meter != nil {
+			env.Meter = config.Meter(env)
+		}
 		group.Go(func() error {
-			err := runOne(ctx, env, config, ceiling.InDir(config.Home.Ceilings(), local))
+			err := runOne(ctx, env, config, ceiling.InRoster(env.Roster.Now, files))
 			if err != nil && ctx.Err() == nil {
 				return fmt.Errorf("the %s: %w", env.Signer.Service(), err)
 			}
@@ -145,45 +132,10 @@ func runOne(ctx context.Context, env service.Env, config Config, ceilings ceilin
 	case trust.Supervisor:
 		return supervisor.Run(ctx, env, config.Lease)
 	case trust.Auditor:
-		return auditor.Run(ctx, env)
+		return auditor.Run(ctx, env, config.Lease)
 	case trust.Perimeter:
-		guest, err := findGuest()
-		if err != nil {
-			return err
-		}
-		cache, err := home.Cache()
-		if err != nil {
-			// Most runs need no cache, and must not fail for the lack of one.
-			cache = filepath.Join(string(config.Home), "cache")
-			env.Log.Warn().Err(err).Str("instead", cache).Msg("the user's cache is unusable")
-		}
-		return perimeter.Run(ctx, env, perimeter.Config{
-			Dir: filepath.Join(config.Home.Hosts(), config.Host), Guest: guest,
-			Private: append(config.private, cache), Cache: cache, Ceilings: ceilings,
-			Reserve: config.Reserve, MaxBoxes: config.MaxBoxes, Lease: config.Lease, KeepOutput: config.KeepOutput,
-			Kernel: config.Kernel, BootTimeout: config.BootTimeout,
-			Edge: perimeter.EdgeConfig{
-				Secrets: secrets.Store{Dir: config.Home.Secrets()}, Commands: config.Home.Commands(), Prices: config.Home.Prices(),
-				ExtraCAs: config.ExtraCAs, Proxies: *httpproxy.FromEnvironment(),
-			},
-		})
+		return runPerimeter(ctx, env, config, ceilings)
 	default:
 		return fmt.Errorf("there is no service named %q", name)
 	}
-}
-
-// findGuest prefers the bailey-guest beside this binary, which is of the same build.
-func findGuest() (string, error) {
-	const name = "bailey-guest"
-	self, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	for _, candidate := range []string{filepath.Join(filepath.Dir(self), name), name} {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return filepath.Abs(path)
-		}
-	}
-	return "", problem.Refused("guest_missing", "%s is neither beside %s nor on PATH", name, self).
-		Fix("install both binaries in one directory, as `make install` does")
 }

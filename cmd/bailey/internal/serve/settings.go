@@ -12,9 +12,36 @@ import (
 	"github.com/bailey-runtime/bailey/internal/diskspace"
 	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/lease"
+	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/trust"
 )
+
+// Config is how the services are set up.
+type Config struct {
+	Home     home.Dir
+	Services []trust.Service
+	Log      zerolog.Logger
+	Level    zerolog.Level
+	// Meter, if set, is called once for each service, before that starts.
+	Meter func(service.Env) service.Meter
+
+	// Host names the perimeter's directory in the home.
+	Host       string
+	MaxBoxes   uint32
+	Lease      time.Duration
+	Reserve    diskspace.Reserve
+	KeepOutput manifest.Bytes
+	// Kernel is the operator's own, for virtual machines.
+	Kernel      string
+	BootTimeout time.Duration
+	// ExtraCAs is a file of certificate authorities for the gateway and the boxes to trust.
+	ExtraCAs string
+
+	// private lists the paths that no box may see.
+	private []string
+}
 
 // SettingsHelp lists the settings. They are variables and not flags so that
 // they reach a daemon that is started on demand.

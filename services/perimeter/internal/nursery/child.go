@@ -81,10 +81,10 @@ func (c *child) live(ctx context.Context, stdio box.Stdio) (report wire.Report, 
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	var position atomic.Uint64
-	out := trail.NewOutput(config.Bus, config.Keys, c.key, trail.Sinks{Stdout: stdio.Out, Stderr: stdio.Err, Gap: func(stream event.Stream, bytes uint64) {
+	out := trail.NewOutput(config.Bus.For(c.key.Tenant), config.Keys, c.key, trail.Sinks{Stdout: stdio.Out, Stderr: stdio.Err, Gap: func(stream event.Stream, bytes uint64) {
 		fail(problem.Failed(ReasonOutputLost, "%d bytes of the %s of run %s are no longer on the bus", bytes, stream, c.key.Run).Fix("ask again"))
 	}}, &position)
-	detach, err := config.Bus.Attach(c.key, position.Load)
+	detach, err := config.Bus.For(c.key.Tenant).Attach(c.key, position.Load)
 	if err != nil {
 		return report, err
 	}

@@ -51,7 +51,7 @@ type Config struct {
 	// Generation counts the runs above it.
 	Generation int
 	Bus        *bus.Bus
-	Keys       trust.Keyring
+	Keys       trust.Verifier
 	Books      Books
 	Recorder   Recorder
 	// NewWriter stores a child's input.
