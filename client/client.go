@@ -98,6 +98,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		return nil, err
 	}
 	c.blobs = blob.Open(c.bus.For(c.tenant).JS, string(c.tenant))
+	c.blobs.Patience = publishLimit
 	return c, nil
 }
 

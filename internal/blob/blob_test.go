@@ -60,7 +60,7 @@ func newWorld(t testing.TB) world {
 	w.js, err = jetstream.New(conn)
 	check(t, err)
 	check(t, Ensure(t.Context(), w.js, tenant))
-	w.bucket, err = openBucket(t.Context(), w.js, tenant)
+	w.bucket, err = openBucket(t.Context(), w.js, tenant, 0)
 	check(t, err)
 	w.objects, err = w.js.ObjectStore(t.Context(), "bailey-blobs-test")
 	check(t, err)

@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/base64"
@@ -17,9 +18,6 @@ import (
 
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
-
-// requestTimeout bounds each exchange with the server.
-const requestTimeout = 30 * time.Second
 
 var (
 	tenantPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
@@ -55,20 +53,21 @@ func Ensure(ctx context.Context, js jetstream.JetStream, tenant string) error {
 // List and Get wait for ever on an object with broken metadata or a missing
 // chunk, and need the right to create consumers.
 type bucket struct {
-	js     jetstream.JetStream
-	name   string
-	stream jetstream.Stream
+	js       jetstream.JetStream
+	name     string
+	stream   jetstream.Stream
+	patience time.Duration
 }
 
-func openBucket(ctx context.Context, js jetstream.JetStream, tenant string) (*bucket, error) {
+func openBucket(ctx context.Context, js jetstream.JetStream, tenant string, patience time.Duration) (*bucket, error) {
 	if err := checkTenant(tenant); err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	b := &bucket{js: js, name: Bucket(tenant)}
-	var err error
-	b.stream, err = js.Stream(ctx, "OBJ_"+b.name)
+	b := &bucket{js: js, name: Bucket(tenant), patience: patience}
+	err := b.exchange(ctx, func(ctx context.Context) (err error) {
+		b.stream, err = js.Stream(ctx, "OBJ_"+b.name)
+		return err
+	})
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return nil, problem.Missing(ReasonNoStore, "this server has no blob store for tenant %s", tenant).
 			Fix("Check the tenant's name, and that Bailey's services run against this server.")
@@ -103,15 +102,20 @@ func (inv inventory) named(prefix string) []string {
 }
 
 func (b *bucket) list(ctx context.Context) (inventory, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
 	// The server pages longer answers, and a removal between two pages would
 	// hide a subject.
 	const page = 100_000
-	info, err := b.stream.Info(ctx, jetstream.WithSubjectFilter(">"))
-	for err == nil && len(info.State.Subjects) >= page && uint64(len(info.State.Subjects)) != info.State.NumSubjects {
+	var info *jetstream.StreamInfo
+	err := b.exchange(ctx, func(ctx context.Context) (err error) {
 		info, err = b.stream.Info(ctx, jetstream.WithSubjectFilter(">"))
-	}
+		for err == nil && len(info.State.Subjects) >= page && uint64(len(info.State.Subjects)) != info.State.NumSubjects {
+			info, err = b.stream.Info(ctx, jetstream.WithSubjectFilter(">"))
+		}
+		if err == nil && info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+			return errLeaderless // Any replica answers then, however far behind.
+		}
+		return err
+	})
 	if err != nil {
 		return inventory{}, fmt.Errorf("listing the blob store: %w", err)
 	}
@@ -145,7 +149,7 @@ type message struct {
 // read returns nil if there is no such message. It is for messages that never
 // change, which any replica that has them may serve.
 func (b *bucket) read(ctx context.Context, q query) (*message, error) {
-	direct, cancel := context.WithTimeout(ctx, requestTimeout)
+	direct, cancel := context.WithTimeout(ctx, firstTry)
 	defer cancel()
 	var raw *jetstream.RawStreamMsg
 	var err error
@@ -161,9 +165,15 @@ func (b *bucket) read(ctx context.Context, q query) (*message, error) {
 }
 
 // readLeader is read for answers that must not be stale.
-func (b *bucket) readLeader(ctx context.Context, q query) (*message, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
+func (b *bucket) readLeader(ctx context.Context, q query) (found *message, err error) {
+	err = b.exchange(ctx, func(ctx context.Context) (err error) {
+		found, err = b.askLeader(ctx, q)
+		return err
+	})
+	return found, err
+}
+
+func (b *bucket) askLeader(ctx context.Context, q query) (*message, error) {
 	options := b.js.Options()
 	api := strings.TrimSuffix(cmp.Or(options.APIPrefix, jetstream.DefaultAPIPrefix), ".")
 	if options.Domain != "" {
@@ -203,15 +213,30 @@ func (b *bucket) describe(ctx context.Context, name string) (jetstream.ObjectInf
 	return info, nil
 }
 
-// publish stores one message, and returns its sequence.
+// publish stores one message, and returns its sequence. It may store it
+// twice, unless the options expect a sequence.
 func (b *bucket) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.PublishOpt) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	ack, err := b.js.PublishMsg(ctx, msg, opts...)
+	var ack *jetstream.PubAck
+	err := b.exchange(ctx, func(ctx context.Context) (err error) {
+		ack, err = b.js.PublishMsg(ctx, msg, opts...)
+		return err
+	})
 	if err != nil {
 		return 0, fmt.Errorf("writing to the blob store: %w", err)
 	}
 	return ack.Sequence, nil
+}
+
+// append adds a chunk, once, to a subject that nobody else writes and whose last sequence is given.
+func (b *bucket) append(ctx context.Context, subject string, chunk []byte, last uint64) (uint64, error) {
+	sequence, err := b.publish(ctx, &nats.Msg{Subject: subject, Data: chunk}, jetstream.WithExpectLastSequencePerSubject(last))
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && api.ErrorCode == jetstream.JSErrCodeStreamWrongLastSequence {
+		// An earlier try was stored with its answer lost.
+		if stored, _ := b.readLeader(ctx, query{LastFor: subject}); stored != nil && stored.Sequence > last && bytes.Equal(stored.Data, chunk) {
+			return stored.Sequence, nil
+		}
+	}
+	return sequence, err
 }
 
 func (b *bucket) publishMeta(ctx context.Context, info jetstream.ObjectInfo, opts ...jetstream.PublishOpt) (uint64, error) {
@@ -225,9 +250,10 @@ func (b *bucket) publishMeta(ctx context.Context, info jetstream.ObjectInfo, opt
 
 // purge removes a subject's messages; those before a sequence, unless it is 0.
 func (b *bucket) purge(ctx context.Context, subject string, before uint64) error {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if err := b.stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before)); err != nil {
+	err := b.exchange(ctx, func(ctx context.Context) error {
+		return b.stream.Purge(ctx, jetstream.WithPurgeSubject(subject), jetstream.WithPurgeSequence(before))
+	})
+	if err != nil {
 		return fmt.Errorf("deleting from the blob store: %w", err)
 	}
 	return nil

@@ -36,7 +36,7 @@ type lock struct {
 
 func (b *bucket) lock(ctx context.Context, as role, ttl time.Duration) (*lock, error) {
 	l := &lock{bucket: b, name: string(as) + rand.Text(), done: make(chan struct{})}
-	if err := l.publish(ctx); err != nil {
+	if err := l.renew(ctx); err != nil {
 		return nil, err
 	}
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
@@ -82,6 +82,9 @@ func (l *lock) renew(ctx context.Context) error {
 		current, readErr := l.bucket.readLeader(ctx, query{LastFor: l.bucket.metaSubject(l.name)})
 		if readErr != nil {
 			return readErr
+		}
+		if current == nil && l.sequence == 0 {
+			return err
 		}
 		if current == nil {
 			return problem.Failed(ReasonLockLost, "the lock on the blob store expired while this process was stopped or cut off").Fix("Run the command again.")

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"github.com/klauspost/compress/zstd"
-	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
@@ -167,8 +166,9 @@ func (b *bucket) upload(ctx context.Context, d draft, room func(int64) error) (j
 			return jetstream.ObjectInfo{}, err
 		}
 	}
+	var last uint64
 	for chunk := range slices.Chunk(object, chunkSize) {
-		if _, err := b.publish(ctx, &nats.Msg{Subject: b.chunkSubject(info.NUID), Data: chunk}); err != nil {
+		if last, err = b.append(ctx, b.chunkSubject(info.NUID), chunk, last); err != nil {
 			return jetstream.ObjectInfo{}, err
 		}
 		info.Chunks++

@@ -28,6 +28,10 @@ const (
 // Store is one tenant's blobs. It is a [tree.Source], is safe for concurrent
 // use, and may be kept while other processes write and collect.
 type Store struct {
+	// Patience is how long each exchange waits for a bus that is away. Zero
+	// means until its context ends. Set it before the first use.
+	Patience time.Duration
+
 	js      jetstream.JetStream
 	tenant  string
 	lockTTL time.Duration
@@ -47,7 +51,7 @@ func (s *Store) bucket(ctx context.Context) (*bucket, error) {
 	if b := s.opened.Load(); b != nil {
 		return b, nil
 	}
-	b, err := openBucket(ctx, s.js, s.tenant)
+	b, err := openBucket(ctx, s.js, s.tenant, s.Patience)
 	if err == nil {
 		s.opened.Store(b)
 	}

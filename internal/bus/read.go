@@ -14,6 +14,9 @@ import (
 // ErrStop is what a reader's function returns to end the reading with no error.
 var ErrStop = errors.New("stop reading")
 
+// clusterTries is how often a scan may get nowhere, as when it meets a node that has just failed.
+const clusterTries = 4
+
 // idleConsumer is how long the server keeps a consumer that nobody pulls from.
 var idleConsumer = 30 * time.Second
 
@@ -34,15 +37,43 @@ type Query struct {
 // Scan calls each, in order, for the messages that are stored now.
 func (b *Bus) Scan(ctx context.Context, q Query, each func(Message) error) error {
 	r := reader{bus: b, query: q, each: each}
-	for {
+	for fruitless := 0; ; {
 		before := r.query.After
-		switch err := r.read(ctx); {
-		case err == nil:
+		clustered, err := r.aim(ctx)
+		if err == nil && (!clustered || r.until > before) {
+			err = r.read(ctx)
+		}
+		if err == nil {
 			return r.result()
-		case r.query.After == before || ctx.Err() != nil:
+		}
+		if r.query.After == before {
+			fruitless++
+		}
+		if fruitless > 0 && !clustered || fruitless == clusterTries || ctx.Err() != nil || final(err) {
 			return fmt.Errorf("reading %s: %w", q.Stream, err)
 		}
 	}
+}
+
+// aim asks the stream's leader where a scan must get to. In a cluster the
+// consumer may sit on a replica that is behind, and would call it done too soon.
+func (r *reader) aim(ctx context.Context) (clustered bool, err error) {
+	if conn := r.bus.Conn; conn.ConnectedClusterName() == "" && conn.IsConnected() {
+		return false, nil
+	}
+	subjects := r.query.Subjects
+	if subjects == nil {
+		subjects = []string{">"}
+	}
+	r.until = 0
+	for _, subject := range subjects {
+		last, err := r.bus.Last(ctx, r.query.Stream, subject)
+		if err != nil {
+			return true, err
+		}
+		r.until = max(r.until, last.Seq)
+	}
+	return true, nil
 }
 
 // Follow calls each, in order and once, for stored and future messages. It
@@ -60,6 +91,8 @@ type reader struct {
 	query  Query
 	follow bool
 	each   func(Message) error
+	// until is a sequence before which a scan is not done.
+	until uint64
 	// stopped is what each returned, kept apart from the bus's own errors.
 	stopped error
 }
@@ -85,8 +118,8 @@ func (r *reader) read(ctx context.Context) error {
 		return err
 	}
 	defer r.release(consumer)
-	left := consumer.CachedInfo().NumPending
-	if !r.follow && left == 0 {
+	left := int64(consumer.CachedInfo().NumPending)
+	if !r.follow && left == 0 && r.query.After >= r.until {
 		return nil
 	}
 	// A bound in bytes keeps memory flat behind a slow reader.
@@ -105,7 +138,7 @@ func (r *reader) read(ctx context.Context) error {
 		if r.stopped = r.each(m); r.stopped != nil {
 			return nil
 		}
-		if left--; !r.follow && (left == 0 || pending == 0) {
+		if left--; !r.follow && (left <= 0 || pending == 0) && m.Seq >= r.until {
 			return nil
 		}
 		if time.Since(began) > idleConsumer/2 {

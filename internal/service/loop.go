@@ -77,8 +77,8 @@ func (l *Loop) Sync(ctx context.Context) error {
 
 func (l *Loop) end(ctx context.Context) (seq uint64, err error) {
 	err = bus.Retry(ctx, func() error {
-		state, err := l.env.Bus.State(ctx, event.RunsStream, "")
-		seq = state.LastSeq
+		last, err := l.env.Bus.Last(ctx, event.RunsStream, ">")
+		seq = last.Seq
 		return err
 	})
 	return seq, err

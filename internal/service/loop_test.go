@@ -28,14 +28,17 @@ type checker struct {
 	open int
 }
 
-func startChecker(t *testing.T, b *bus.Bus) *checker {
-	c := &checker{Loop: service.NewLoop(bustest.Env(b, trust.Checker))}
+func startChecker(t *testing.T, b *bus.Bus) *checker { return start(t, b, trust.Checker) }
+
+// start runs a loop that decides nothing unless it is the checker's.
+func start(t *testing.T, b *bus.Bus, as trust.Service) *checker {
+	c := &checker{Loop: service.NewLoop(bustest.Env(b, as))}
 	c.Decide = func(open []*fold.Run, _ time.Time) (plan service.Plan) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.open = len(open)
 		for _, run := range open {
-			if run.Phase == fold.Requested {
+			if run.Phase == fold.Requested && as == trust.Checker {
 				plan.Add(run.Key, runtest.Next(*run))
 			}
 		}
@@ -128,13 +131,15 @@ func TestJunkNeitherStallsNorBloatsARun(t *testing.T) {
 
 func TestARestartReadsOnlyTheOpenRuns(t *testing.T) {
 	b := bustest.Start(t)
-	c := startChecker(t, b)
+	c, auditor := startChecker(t, b), start(t, b, trust.Auditor)
 	open := request(t, b, "open")
 	for range 10 {
 		end(t, b, request(t, b, event.NewRunID()))
 	}
 	c.settle(t)
 	c.stop()
+	auditor.settle(t)
+	auditor.stop()
 
 	c = startChecker(t, b)
 	if seen, runs := c.settle(t); len(seen) != 0 || runs != 1 {
@@ -148,7 +153,7 @@ func TestARestartReadsOnlyTheOpenRuns(t *testing.T) {
 func TestAForgedCursorSkipsNothing(t *testing.T) {
 	b := bustest.Start(t)
 	request(t, b, "r")
-	bustest.Publish(t, b, bus.Signed(runtest.Signer(trust.Resolver), bus.State.Subject("cursor.checker"), []byte(`{"version":1,"seq":1}`)))
+	bustest.Publish(t, b, bus.Signed(runtest.Signer(trust.Resolver), bus.State.Subject("cursor.auditor"), []byte(`{"version":1,"seq":1}`)))
 	if _, open := startChecker(t, b).settle(t); open != 1 {
 		t.Fatalf("%d runs are open", open)
 	}

@@ -5,7 +5,9 @@ package auditor
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
@@ -21,8 +23,30 @@ type auditor struct {
 	ignored uint64
 }
 
-// Run serves until ctx ends.
-func Run(ctx context.Context, env service.Env, _ time.Duration) error {
+// Run serves until ctx ends. While another auditor is active it stands by, and
+// takes over once that one has been silent for its period.
+func Run(ctx context.Context, env service.Env, period time.Duration) error {
+	office := newOffice(env, period)
+	for {
+		if err := office.await(ctx); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		active, end := context.WithCancelCause(ctx)
+		var keeping sync.WaitGroup
+		keeping.Go(func() { end(office.keep(active)) })
+		err := serve(active, env)
+		end(nil)
+		keeping.Wait()
+		if !errors.Is(context.Cause(active), errOusted) {
+			office.release(ctx)
+			return err
+		}
+	}
+}
+
+func serve(ctx context.Context, env service.Env) error {
 	if err := announce(ctx, env); err != nil {
 		return err
 	}

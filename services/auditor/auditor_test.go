@@ -5,7 +5,6 @@ import (
 	"context"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/nats-io/nats.go"
 
@@ -25,7 +24,8 @@ func start(t *testing.T, b *bus.Bus) {
 	ctx, cancel := context.WithCancel(t.Context())
 	var running sync.WaitGroup
 	running.Go(func() {
-		if err := Run(ctx, bustest.Env(b, trust.Auditor), time.Second); err != nil && ctx.Err() == nil {
+		// Not Run, so that two are active at once.
+		if err := serve(ctx, bustest.Env(b, trust.Auditor)); err != nil && ctx.Err() == nil {
 			t.Error(err)
 		}
 	})

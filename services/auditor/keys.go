@@ -18,6 +18,9 @@ import (
 // can still tell the services' messages from junk. That proves no authorship:
 // only a key that the client got elsewhere does.
 func announce(ctx context.Context, env service.Env) error {
+	if env.Member != nil {
+		return nil // Every credential of a fleet holds the operator's key.
+	}
 	body, err := json.Marshal(env.Roster.Now().Base)
 	if err != nil {
 		return err

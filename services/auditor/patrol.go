@@ -30,6 +30,9 @@ func patrol(ctx context.Context, env service.Env) error {
 			return err
 		},
 	} {
+		if env.Member != nil && stream != event.AuditStream {
+			continue // Each tenant has its own, and can spoil no other's.
+		}
 		query := bus.Query{Stream: stream}
 		err := bus.Retry(ctx, func() error {
 			state, err := env.Bus.State(ctx, stream, "")

@@ -29,17 +29,21 @@ type journal struct {
 	steps    uint64
 
 	mu      sync.Mutex
-	awaited map[digest.Digest]receipt
+	awaited map[digest.Digest]chan event.Entry
 }
 
 // receipt gives the chain's entry for one event, once there is one.
-type receipt chan event.Entry
+type receipt struct {
+	entry chan event.Entry
+	// stored is the event's sequence in the stream of runs.
+	stored uint64
+}
 
 // openJournal watches the run's chain until ctx ends.
 func openJournal(ctx context.Context, env service.Env, about event.About, box event.Box) *journal {
 	j := &journal{
 		env: env, about: about, box: box,
-		appender: bus.Appender{Bus: env.Bus, Stream: event.RunsStream}, awaited: map[digest.Digest]receipt{},
+		appender: bus.Appender{Bus: env.Bus, Stream: event.RunsStream}, awaited: map[digest.Digest]chan event.Entry{},
 	}
 	// If this ever ends early no receipt arrives, and so nothing happens.
 	go func() {
@@ -74,14 +78,14 @@ func (j *journal) step(ctx context.Context, build func(event.Step) event.Data) (
 	data := build(event.Step{Box: j.box, Number: j.steps})
 	msg, err := bus.SignedEvent(j.env.Signer, j.about.Key.EventSubject(j.env.Signer.Service()), j.about, data)
 	if err != nil {
-		return nil, err
+		return receipt{}, err
 	}
-	r := make(receipt, 1)
+	r := receipt{entry: make(chan event.Entry, 1)}
 	j.mu.Lock()
-	j.awaited[digest.Of(msg.Data)] = r
+	j.awaited[digest.Of(msg.Data)] = r.entry
 	j.mu.Unlock()
-	if _, err := j.appender.Append(ctx, msg); err != nil {
-		return nil, fmt.Errorf("recording %s: %w", event.TypeOf(data), err)
+	if r.stored, err = j.appender.Append(ctx, msg); err != nil {
+		return receipt{}, fmt.Errorf("recording %s: %w", event.TypeOf(data), err)
 	}
 	// A box decides how many steps it has, and must not fill the log with them.
 	level := zerolog.InfoLevel
@@ -96,7 +100,11 @@ func (j *journal) step(ctx context.Context, build func(event.Step) event.Data) (
 // wait returns nil once the event is in the chain, accepted.
 func (r receipt) wait(ctx context.Context) error {
 	select {
-	case entry := <-r:
+	case entry := <-r.entry:
+		// A revoked auditor's key counts for earlier sequences, so the one that it names must be true.
+		if entry.Message.Sequence != r.stored {
+			return fmt.Errorf("%w: its entry names message %d, and it is message %d", errVoid, entry.Message.Sequence, r.stored)
+		}
 		if entry.Verdict != event.Accepted {
 			return fmt.Errorf("%w: %s", errVoid, entry.Reason)
 		}

@@ -127,7 +127,7 @@ func (s *saver) take(ctx context.Context, trigger event.Trigger, reserve diskspa
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return receipt{}, err
 	}
 	writer := s.a.blobs.NewWriter(blob.WriterOptions{Room: reserve.Room})
 	// The writer shields its blobs from gc until the event does.
@@ -144,10 +144,10 @@ func (s *saver) take(ctx context.Context, trigger event.Trigger, reserve diskspa
 				return event.EffectDenied{Step: step, Effect: event.Effect{Kind: event.EffectCheckpoint}, Problem: problem.From(err).Clipped()}
 			})
 		}
-		return nil, err
+		return receipt{}, err
 	}
 	if event.Files(files) == s.saved && trigger != event.TriggerProgram {
-		return nil, nil
+		return receipt{}, nil
 	}
 	s.saved = event.Files(files)
 	return s.a.journal.step(s.attempt, func(step event.Step) event.Data {
