@@ -1,6 +1,7 @@
 package blob
 
 import (
+	"bytes"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -63,36 +64,33 @@ func (l *lock) keep(ctx context.Context, every time.Duration) {
 	}
 }
 
-func (l *lock) publish(ctx context.Context) error {
-	info := jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: l.name}, Bucket: l.bucket.name, NUID: rand.Text()}
-	sequence, err := l.bucket.publishMeta(ctx, info, jetstream.WithExpectLastSequencePerSubject(l.sequence))
-	if err == nil {
-		l.sequence = sequence
-	}
-	return err
-}
-
 // renew succeeds only if the lock has been held without a break.
 func (l *lock) renew(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	err := l.publish(ctx)
-	if _, refused := errors.AsType[*jetstream.APIError](err); refused {
-		// An earlier renewal may have been stored with its answer lost.
-		current, readErr := l.bucket.readLeader(ctx, query{LastFor: l.bucket.metaSubject(l.name)})
-		if readErr != nil {
-			return readErr
+	info := jetstream.ObjectInfo{ObjectMeta: jetstream.ObjectMeta{Name: l.name}, Bucket: l.bucket.name, NUID: rand.Text()}
+	for {
+		sequence, err := l.bucket.publishMeta(ctx, info, jetstream.WithExpectLastSequencePerSubject(l.sequence))
+		if err == nil {
+			l.sequence = sequence
 		}
-		if current == nil && l.sequence == 0 {
+		if _, refused := errors.AsType[*jetstream.APIError](err); !refused {
 			return err
 		}
-		if current == nil {
+		// This renewal, or an earlier one, may have been stored with its answer lost.
+		current, readErr := l.bucket.readLeader(ctx, query{LastFor: l.bucket.metaSubject(l.name)})
+		switch {
+		case readErr != nil:
+			return readErr
+		case current == nil && l.sequence != 0:
 			return problem.Failed(ReasonLockLost, "the lock on the blob store expired while this process was stopped or cut off").Fix("Run the command again.")
+		case current == nil || current.Sequence == l.sequence:
+			return err
 		}
-		l.sequence = current.Sequence
-		err = l.publish(ctx)
+		if l.sequence = current.Sequence; bytes.Contains(current.Data, []byte(info.NUID)) {
+			return nil
+		}
 	}
-	return err
 }
 
 // release works on a cancelled context too, so that an interrupted command

@@ -79,7 +79,7 @@ func (m Message) claim(writer trust.Service, signer trust.PublicKey, data event.
 
 // Folding pairs the event that Open returned with what the fold needs of its message.
 func (m Message) Folding(e event.Event) fold.Input {
-	return fold.Input{Event: e, Stored: m.Time, SHA256: digest.Of(m.Data)}
+	return fold.Input{Event: e, Stored: m.Time, SHA256: digest.Of(m.Data), Position: trust.Position(m.Seq)}
 }
 
 // Signed makes a message that says who wrote it.
