@@ -135,6 +135,10 @@ func (c *Client) Tail(ctx context.Context, w io.Writer, past bool) error {
 
 // Ignored returns the notes, oldest first, on messages that the services set aside.
 func (c *Client) Ignored(ctx context.Context) ([]event.MessageIgnored, error) {
+	if c.outside() {
+		return nil, problem.Refused(NotPermitted, "the messages that were set aside are those of all tenants, and so the operator's to read").
+			Fix("use the operator's credential; what was wrong with a message about an open run is in that run's chain")
+	}
 	notes := []event.MessageIgnored{}
 	err := c.bus.Scan(ctx, bus.Query{Stream: event.AsideStream}, func(m bus.Message) error {
 		for _, by := range trust.Services() {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/workspace"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -68,16 +69,22 @@ func (s Status) bases() []digest.Digest {
 // Changes lists what differs between the directory that was uploaded and the
 // run's last checkpoint. For a continued run that includes the earlier runs' work.
 func (c *Client) Changes(ctx context.Context, s Status) (Changes, error) {
+	if err := c.notForReaders("read files"); err != nil {
+		return Changes{}, err
+	}
 	changes, err := workspace.Changes(ctx, c.blobs, s.bases()[0], s.Run.Files.Workspace)
 	if changes.Files == nil {
 		changes.Files = []Change{}
 	}
-	return changes, c.explain(err)
+	return changes, c.explainFiles(s, err)
 }
 
 // Diff writes the run's Changes as a unified diff.
 func (c *Client) Diff(ctx context.Context, s Status, w io.Writer) error {
-	return c.explain(workspace.Diff(ctx, w, c.blobs, s.bases()[0], s.Run.Files.Workspace, workspace.DiffOptions{}))
+	if err := c.notForReaders("read files"); err != nil {
+		return err
+	}
+	return c.explainFiles(s, workspace.Diff(ctx, w, c.blobs, s.bases()[0], s.Run.Files.Workspace, workspace.DiffOptions{}))
 }
 
 // ApplyOptions say where a run's changes go.
@@ -92,10 +99,22 @@ func (c *Client) Apply(ctx context.Context, s Status, options ApplyOptions) (App
 	if !s.Ended() {
 		return Applied{}, stillOpen(s)
 	}
+	if err := c.notForReaders("read files"); err != nil {
+		return Applied{}, err
+	}
 	report, err := workspace.Apply(ctx, c.blobs, workspace.ApplyOptions{
 		Bases: s.bases(), Result: s.Run.Files.Workspace, Dir: options.Dir, Private: c.private(), DryRun: options.DryRun,
 	})
-	return report, c.explain(err)
+	return report, c.explainFiles(s, err)
+}
+
+// explainFiles says that the files of a run which has ended are gone, and not only which piece was missed first.
+func (c *Client) explainFiles(s Status, err error) error {
+	if !s.Ended() || !problem.Is(err, tree.ReasonMissing) {
+		return c.explain(err)
+	}
+	return problem.Missing(tree.ReasonMissing, "the files of run %s are no longer stored: %v", s.RunID, err).
+		Fix("`bailey gc` and a tenant's retention remove the files of runs that have ended; the record stays. Start a new run with --workspace")
 }
 
 func stillOpen(s Status) error {

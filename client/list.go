@@ -66,10 +66,10 @@ func (c *Client) Find(ctx context.Context, name string) (*Run, error) {
 		if run.key.Validate() != nil {
 			return nil, notFound(name)
 		}
-		// A run exists from its request, also while the auditor is behind.
-		if m, err := c.bus.First(ctx, event.RunsStream, run.key.RequestSubject()); err != nil {
-			return nil, c.explain(err)
-		} else if e, err := event.Decode(run.key, "", m.Data); err == nil && event.IsRequest(e.Data) {
+		var err error
+		if run.requested, err = run.exists(ctx); err != nil {
+			return nil, err
+		} else if run.requested {
 			return run, nil
 		}
 	}

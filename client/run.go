@@ -27,6 +27,8 @@ type Run struct {
 	stdin io.Reader
 	// lent is true if Submit lent the run a secret.
 	lent bool
+	// requested is true if the request is known to be on the bus, whatever the record shows yet.
+	requested bool
 	// position is the sequence in the output stream up to which Follow has read.
 	position atomic.Uint64
 
@@ -60,6 +62,16 @@ func (r *Run) Status(ctx context.Context) (Status, error) {
 
 // read shows each the lines that the chain has now, also those past a break.
 func (r *Run) read(ctx context.Context, each func(trail.Line) error) (*record, error) {
+	rec, err := r.readNow(ctx, each)
+	if r.requested && problem.Is(err, RunNotFound) {
+		if err = r.awaitRecord(ctx); err == nil {
+			return r.readNow(ctx, each)
+		}
+	}
+	return rec, err
+}
+
+func (r *Run) readNow(ctx context.Context, each func(trail.Line) error) (*record, error) {
 	rec := r.newRecord()
 	if err := r.key.Validate(); err != nil {
 		return rec, err

@@ -75,6 +75,9 @@ type Job struct {
 func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	run := c.Run(cmp.Or(job.ID, event.NewRunID()))
 	run.trace = job.Trace
+	if err := c.notForReaders("start a run"); err != nil {
+		return nil, err
+	}
 	if _, err := job.Pin(ctx, nil); err != nil {
 		return nil, err
 	}
@@ -93,7 +96,7 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 		}
 		options.Room = c.reserve.Room
 	}
-	if c.tenant != event.LocalTenant && (job.Dir != "" || job.Capsule != nil || len(job.tools) > 0) {
+	if c.member == nil && c.tenant != event.LocalTenant && (job.Dir != "" || job.Capsule != nil || len(job.tools) > 0) {
 		// Only a tenant's first run needs this. Without the right to, the upload says what is missing.
 		_ = blob.Ensure(ctx, c.bus.JS, string(c.tenant))
 	}
@@ -126,6 +129,7 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 		run.detach()
 		return nil, err
 	}
+	run.requested = true
 	return run, nil
 }
 
@@ -168,7 +172,7 @@ func (job Job) request() (request event.RunRequested, err error) {
 // ask publishes a client's event. To repeat it is harmless: the first wins.
 func (r *Run) ask(ctx context.Context, data event.Data) error {
 	msg, err := bus.ClientEvent(event.About{Key: r.key, Trace: r.trace}, data)
-	if err != nil {
+	if err = cmp.Or(r.c.notForReaders("change a run"), err); err != nil {
 		return err
 	}
 	if len(msg.Data) > event.MaxRequestSize {

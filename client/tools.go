@@ -109,9 +109,9 @@ const RunEnded problem.Reason = "run_ended"
 func (r *Run) Revoke(ctx context.Context, tool manifest.ToolName) (Status, error) {
 	revoked := func(s Status) bool { return slices.Contains(s.Revoked, tool) }
 	s, err := r.Status(ctx)
-	if problem.Is(err, RunNotFound) {
+	if problem.Is(err, RunNotFound) || problem.Is(err, RecordBehind) {
 		// The auditor may be behind a run that has only just been submitted.
-		if m, lookErr := r.c.bus.First(ctx, event.RunsStream, r.key.RequestSubject()); lookErr == nil && m.Data != nil {
+		if found, _ := r.exists(ctx); found {
 			s, err = r.c.Run(r.ID()).Follow(ctx, Watcher{Until: func(s Status) bool { return s.AuditEntries > 0 }})
 		}
 	}

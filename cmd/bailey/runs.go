@@ -17,6 +17,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
 const (
@@ -184,6 +185,10 @@ func (a *app) waitCommand() *cobra.Command {
 	return a.onRun(cmd, func(ctx context.Context, run subject) error {
 		s := a.newSession(run.client, run.Run)
 		status, err := run.Follow(ctx, client.Watcher{Stdout: &s.stdout, Stderr: &s.stderr})
+		if problem.Is(err, client.NotPermitted) {
+			// The outcome is a reader's to see, though the output is not.
+			status, err = run.Follow(ctx, client.Watcher{})
+		}
 		if err != nil {
 			return s.lost(status, err)
 		}
