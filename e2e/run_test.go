@@ -208,5 +208,5 @@ func TestTheREADMEsCommandRuns(t *testing.T) {
 	must(t, err)
 	w := newWorld(t)
 	must(t, os.CopyFS(w.work+"/examples", os.DirFS("../examples")))
-	w.sh(regexp.MustCompile(`(?m)^bailey run .*`).FindString(string(readme))).prints("2 passed\n").says("1 file changed")
+	w.sh(regexp.MustCompile(`(?m)^\$ (bailey run .*)`).FindStringSubmatch(string(readme))[1]).prints("2 passed\n").says("1 file changed")
 }
