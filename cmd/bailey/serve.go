@@ -29,8 +29,8 @@ import (
 )
 
 type serveFlags struct {
-	listen, host, kernel string
-	onDemand             bool
+	listen, host, kernel, metrics string
+	onDemand                      bool
 }
 
 func (a *app) serveCommand() *cobra.Command {
@@ -40,13 +40,15 @@ func (a *app) serveCommand() *cobra.Command {
 		ValidArgs: []string{"all"},
 		Long: `Run services in the foreground: checker, resolver, perimeter, supervisor, auditor.
 
+With --creds DIR, a fleet's credential, the process runs that credential's service.
 With --server they use that NATS server, which should sync every write. Without
 it, "all" runs the same daemon that other commands start on demand.
 
 Settings come from the environment:
 ` + serve.SettingsHelp,
 		Example: `  bailey serve all --listen 127.0.0.1:4222
-  bailey serve perimeter --server nats://127.0.0.1:4222`,
+  bailey serve perimeter --server nats://127.0.0.1:4222
+  bailey serve perimeter --creds /etc/bailey/worker --metrics 127.0.0.1:9460`,
 	}
 	for _, service := range trust.Services() {
 		cmd.ValidArgs = append(cmd.ValidArgs, string(service))
@@ -54,8 +56,10 @@ Settings come from the environment:
 	cmd.Flags().StringVar(&f.listen, "listen", "", "also take NATS clients on this `address`, with the credential in the home's client.nk")
 	cmd.Flags().StringVar(&f.host, "host", "default", "`name` of this perimeter, if several share a home")
 	cmd.Flags().StringVar(&f.kernel, "kernel", "", "`path` of your own kernel for virtual machines: a package, an unpacked one, or an image")
+	cmd.Flags().StringVar(&f.metrics, "metrics", "", "serve /metrics, /healthz and /readyz on this `address`, to anyone who reaches it")
 	cmd.Flags().BoolVar(&f.onDemand, "on-demand", false, "")
 	cobra.CheckErr(cmd.Flags().MarkHidden("on-demand"))
+	cmd.AddCommand(a.healthCommand())
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		ctx, stop := signal.NotifyContext(cmd.Context(), syscall.SIGINT, syscall.SIGTERM)
 		// A second signal is not caught, and ends the process.
@@ -93,6 +97,13 @@ func (a *app) serve(ctx context.Context, f serveFlags, names []string, ready fun
 	config.Services = slices.DeleteFunc(trust.Services(), func(s trust.Service) bool {
 		return !slices.Contains(names, "all") && !slices.Contains(names, string(s))
 	})
+	if f.metrics != "" {
+		stop, err := monitor(&config, f.metrics)
+		if err != nil {
+			return err
+		}
+		defer stop()
+	}
 	switch {
 	case !host.ID(f.host).Valid():
 		return problem.Invalid("bad_usage", "--host is %q", f.host).Fix("use lowercase letters, digits and -")
