@@ -182,5 +182,5 @@ func (c *Client) explain(err error) error {
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		return problem.Failed("no_services", "%v", err).Fix("start Bailey's services on this NATS server")
 	}
-	return err
+	return c.bus.Explain(err)
 }

@@ -68,15 +68,15 @@ func (a *app) root() *cobra.Command {
 	flags := root.PersistentFlags()
 	flags.StringVar(&a.output, "output", "text", "`format` of the result: text or json")
 	flags.StringVar(&a.server, "server", "", "`URL` of a NATS server, in place of the local daemon ($BAILEY_SERVER)")
-	flags.StringVar(&a.creds, "creds", "", "NKey or credentials `file` for --server ($BAILEY_CREDS)")
-	flags.StringVar(&a.tenant, "tenant", string(event.LocalTenant), "`name` of the tenant whose runs these are")
+	flags.StringVar(&a.creds, "creds", "", "`path` of a fleet's credential, or of an NKey or credentials file for --server ($BAILEY_CREDS)")
+	flags.StringVar(&a.tenant, "tenant", "", "`name` of the tenant whose runs these are (default: the credential's, or else local)")
 	flags.StringVar(&a.key, "key", "", "believe only the auditor with this public `key`")
 	offer(root, "output", "text", "json")
 	root.AddCommand(
 		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.revokeCommand(),
 		a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
 		a.secretCommand(), a.presetCommand(), a.capsuleCommand(),
-		a.demoCommand(), a.doctorCommand(), a.gcCommand(), a.downCommand(), a.serveCommand(), a.clusterCommand(), a.hostsCommand(),
+		a.demoCommand(), a.doctorCommand(), a.gcCommand(), a.downCommand(), withNATS(a.serveCommand()), a.clusterCommand(), a.hostsCommand(),
 	)
 	return root
 }

@@ -42,11 +42,24 @@ func Ensure(ctx context.Context, js jetstream.JetStream, tenant string) error {
 	if err := checkTenant(tenant); err != nil {
 		return err
 	}
+	// In a fleet only the operator may create one, and a denial takes a time-out to notice.
+	if _, err := openBucket(ctx, js, tenant, time.Minute); !problem.Is(err, ReasonNoStore) {
+		return err
+	}
 	_, err := js.CreateObjectStore(ctx, jetstream.ObjectStoreConfig{Bucket: Bucket(tenant), Description: "Bailey workspaces and checkpoints"})
 	if err != nil && !errors.Is(err, jetstream.ErrBucketExists) {
 		return fmt.Errorf("creating the blob store of tenant %s: %w", tenant, err)
 	}
 	return nil
+}
+
+// StreamConfig describes the stream behind a tenant's object store, for whoever sets its replicas and size.
+func StreamConfig(tenant string) jetstream.StreamConfig {
+	b := bucket{name: Bucket(tenant)}
+	return jetstream.StreamConfig{
+		Name: "OBJ_" + b.name, Subjects: []string{b.chunkSubject(">"), "$O." + b.name + ".M.>"},
+		Discard: jetstream.DiscardNew, AllowRollup: true, AllowDirect: true, DenyDelete: true,
+	}
 }
 
 // bucket uses an object store through its stream. The client library's own
@@ -149,6 +162,10 @@ type message struct {
 // read returns nil if there is no such message. It is for messages that never
 // change, which any replica that has them may serve.
 func (b *bucket) read(ctx context.Context, q query) (*message, error) {
+	if b.js.Options().APIPrefix != "" {
+		// A fleet's services have no direct get: it would put a body of their choosing on any subject.
+		return b.readLeader(ctx, q)
+	}
 	direct, cancel := context.WithTimeout(ctx, firstTry)
 	defer cancel()
 	var raw *jetstream.RawStreamMsg

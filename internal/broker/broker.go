@@ -51,12 +51,22 @@ func Start(config Config) (*Broker, error) {
 			return nil, err
 		}
 	}
+	b, err := launch(options, &logger{log: config.Log, notices: zerolog.DebugLevel})
+	if err != nil {
+		return nil, problem.Failed("bus_failed", "the embedded NATS server did not start: %v", err).
+			Fix("check the address given to --listen, and the free space under %s", config.Store)
+	}
+	return b, nil
+}
+
+func launch(options *server.Options, log *logger) (*Broker, error) {
 	s, err := server.NewServer(options)
 	if err != nil {
-		return nil, fmt.Errorf("setting up the embedded NATS server: %w", err)
+		return nil, err
 	}
 	b := &Broker{server: s, failed: make(chan error, 1)}
-	s.SetLogger(&logger{log: config.Log, fail: b.fail}, false, false)
+	log.fail = b.fail
+	s.SetLogger(log, false, false)
 	s.Start()
 	for deadline := time.Now().Add(time.Minute); !s.ReadyForConnections(20 * time.Millisecond); {
 		if len(b.failed) > 0 || time.Now().After(deadline) {
@@ -66,8 +76,7 @@ func Start(config Config) (*Broker, error) {
 	}
 	if len(b.failed) > 0 {
 		b.Stop()
-		return nil, problem.Failed("bus_failed", "the embedded NATS server did not start: %v", <-b.failed).
-			Fix("check the address given to --listen, and the free space under %s", config.Store)
+		return nil, <-b.failed
 	}
 	return b, nil
 }
@@ -132,11 +141,12 @@ func (b *Broker) Stop() {
 // logger sends the server's log to ours. It is also the only place where the
 // server says that it has stopped storing.
 type logger struct {
-	log  zerolog.Logger
-	fail func(error)
+	log     zerolog.Logger
+	notices zerolog.Level
+	fail    func(error)
 }
 
-func (l *logger) Noticef(format string, v ...any) { l.log.Debug().Msgf(format, v...) }
+func (l *logger) Noticef(format string, v ...any) { l.log.WithLevel(l.notices).Msgf(format, v...) }
 func (l *logger) Debugf(format string, v ...any)  { l.log.Debug().Msgf(format, v...) }
 func (l *logger) Tracef(string, ...any)           {}
 func (l *logger) Warnf(format string, v ...any)   { l.log.Warn().Msgf(format, v...) }

@@ -22,24 +22,33 @@ const (
 	maxCreds    = 64 << 10
 )
 
+// Unreachable is the reason when no server takes a connection.
+const Unreachable problem.Reason = "bus_unreachable"
+
 // Bus is one connection. It reconnects for as long as it is open, and is safe
 // for concurrent use.
 type Bus struct {
 	Conn *nats.Conn
 	JS   jetstream.JetStream
 	// api is the prefix of JS's subjects, with its dot.
-	api string
+	api      string
+	refusals *refusals
+	// views is nil unless tenants have accounts of their own.
+	views *views
 }
 
 // Connect dials url.
 func Connect(url string, options ...nats.Option) (*Bus, error) {
+	heard := &refusals{closed: make(chan struct{}), waiting: map[*publishing]struct{}{}}
 	defaults := []nats.Option{
 		nats.Name("bailey"),
 		nats.MaxReconnects(-1),
 		nats.ReconnectWait(200 * time.Millisecond),
 		nats.Timeout(callTimeout),
 		// The default handler prints to stderr, which belongs to the program.
-		nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}),
+		nats.ErrorHandler(heard.hear),
+		nats.ReconnectHandler(heard.readmit),
+		nats.ClosedHandler(func(*nats.Conn) { close(heard.closed) }),
 	}
 	conn, err := nats.Connect(url, append(defaults, options...)...)
 	if err != nil {
@@ -50,7 +59,7 @@ func Connect(url string, options ...nats.Option) (*Bus, error) {
 		conn.Close()
 		return nil, err
 	}
-	return &Bus{Conn: conn, JS: js, api: jetstream.DefaultAPIPrefix}, nil
+	return &Bus{Conn: conn, JS: guarded{js, heard}, api: jetstream.DefaultAPIPrefix, refusals: heard}, nil
 }
 
 // ConnectServer dials a NATS server that the user named, with the credentials
@@ -65,9 +74,12 @@ func ConnectServer(url, credsPath string, options ...nats.Option) (*Bus, error) 
 		options = append(options, auth)
 	}
 	b, err := Connect(url, options...)
+	if isRejection(err) {
+		return nil, rejection(err)
+	}
 	if err != nil {
 		// The URL may hold a password, so it is not repeated.
-		return nil, problem.Failed("bus_unreachable", "connecting to the NATS server: %v", err).
+		return nil, problem.Failed(Unreachable, "connecting to the NATS server: %v", err).
 			Fix("check --server and --creds, and that the server is running")
 	}
 	return b, nil

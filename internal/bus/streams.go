@@ -22,6 +22,8 @@ const (
 	Hosts Bucket = "bailey_hosts"
 	// State holds how far each service has read, and the public keys.
 	State Bucket = "bailey_state"
+	// Secrets, in a fleet, is in each tenant's account, and holds its sealed secrets.
+	Secrets Bucket = "bailey_secrets"
 )
 
 // Stream is the stream behind the bucket.
@@ -47,8 +49,9 @@ const (
 	layoutVersion = "1"
 )
 
-func streams() []jetstream.StreamConfig {
-	return []jetstream.StreamConfig{
+// Streams describes the streams that are no bucket, as one server keeps them.
+func Streams() []jetstream.StreamConfig {
+	streams := []jetstream.StreamConfig{
 		{
 			Name: event.RunsStream, Subjects: []string{"bailey.request.*.*", "bailey.event.*.*.*"},
 			MaxMsgSize: event.MaxSize, DenyDelete: true, DenyPurge: true,
@@ -64,13 +67,16 @@ func streams() []jetstream.StreamConfig {
 			MaxMsgs: maxAsideNotes, DenyDelete: true, DenyPurge: true,
 		},
 	}
+	for i := range streams {
+		streams[i].Metadata = map[string]string{layoutKey: layoutVersion}
+	}
+	return streams
 }
 
 // Ensure creates the streams and buckets that are missing. It never changes
 // one that exists, so an operator may add replicas.
 func (b *Bus) Ensure(ctx context.Context) error {
-	for _, config := range streams() {
-		config.Metadata = map[string]string{layoutKey: layoutVersion}
+	for _, config := range Streams() {
 		stream, err := b.JS.Stream(ctx, config.Name)
 		if errors.Is(err, jetstream.ErrStreamNotFound) {
 			stream, err = b.JS.CreateStream(ctx, config)

@@ -2,12 +2,14 @@
 package ceiling
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 
+	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -82,8 +84,20 @@ func Read(path string) (manifest.Manifest, error) {
 func Admit(m, ceiling manifest.Manifest) (manifest.Manifest, *problem.Problem) {
 	effective := manifest.Inherit(m, ceiling)
 	if err := manifest.Narrow(ceiling, effective); err != nil {
+		how := ""
+		for _, p := range lacking(m, ceiling) {
+			how = cmp.Or(how, "; in a fleet, with: bailey cluster set tenant NAME") + " --grant " + printable.Shell(string(p))
+		}
 		return effective, problem.Refused("over_ceiling", "the manifest asks for more than the tenant's ceiling: %v", err).
-			Fix("ask for less, or have the operator raise the ceiling")
+			Fix("ask for less%s, or have the operator raise the ceiling%s", imageAdvice(m, ceiling), how)
 	}
 	return effective, nil
+}
+
+// imageAdvice is for the refusal that a fleet's new tenant meets first.
+func imageAdvice(m, ceiling manifest.Manifest) string {
+	if m.Image == "" && ceiling.Image != "" {
+		return " (name an image, with --image)"
+	}
+	return ""
 }

@@ -1,9 +1,13 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/rs/zerolog"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/fleet"
@@ -33,17 +37,41 @@ func Member(ctx context.Context, config Config, url, dir string) error {
 	if env.Signer, err = credential.Signer(); err != nil {
 		return err
 	}
-	if env.Bus, err = credential.Connect(url); err != nil {
-		return err
-	}
-	defer env.Bus.Close()
-	env.Member, env.Roster = credential, fleet.Watch(context.WithoutCancel(ctx), env.Bus, credential.Keyring())
-	if err := enrolled(ctx, env); ctx.Err() != nil {
+	sometimes := env.Log.Sample(&zerolog.BurstSampler{Burst: 1, Period: time.Minute})
+	env.Bus, err = credential.Await(ctx, url, func(err error) { sometimes.Warn().Err(err).Msg("waiting for a NATS server") })
+	if err != nil && ctx.Err() != nil {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	return runAll(ctx, config, nil, env)
+	defer env.Bus.Close()
+	env.Member, env.Roster = credential, fleet.Watch(context.WithoutCancel(ctx), env.Bus, credential.Keyring())
+	return whileConnected(ctx, env.Bus, func(ctx context.Context) error {
+		if err := enrolled(ctx, env); ctx.Err() != nil {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return runAll(ctx, config, nil, env)
+	})
+}
+
+// whileConnected stops run, and says why, if the servers end the connection for good.
+func whileConnected(ctx context.Context, b *bus.Bus, run func(context.Context) error) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		select {
+		case <-b.Closed():
+			cancel()
+		case <-ctx.Done():
+		}
+	}()
+	err := run(ctx)
+	if b.Conn.IsClosed() {
+		err = cmp.Or(b.Conn.LastError(), nats.ErrConnectionClosed)
+	}
+	return b.Explain(err)
 }
 
 // enrolled waits until the roster has the service's key. What it signed earlier would be rejected.
