@@ -43,7 +43,10 @@ install: build
 dist:
 	rm -rf $(DISTDIR)/$(DIST)
 	$(BUILD) -o $(DISTDIR)/$(DIST)/ ./cmd/bailey ./cmd/bailey-guest
-	cp -R README.md LICENSE docs $(DISTDIR)/$(DIST)/
+	cp -R README.md LICENSE docs deploy $(DISTDIR)/$(DIST)/
+	rm $(DISTDIR)/$(DIST)/deploy/*_test.go
+	mkdir $(DISTDIR)/$(DIST)/schemas
+	cp -R schemas/asyncapi.yaml schemas/json $(DISTDIR)/$(DIST)/schemas/
 	tar -C $(DISTDIR) --owner=0 --group=0 --mode=a+rX,go-w -czf $(DISTDIR)/$(DIST).tar.gz $(DIST)
 	rm -rf $(DISTDIR)/$(DIST)
 
