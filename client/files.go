@@ -7,9 +7,11 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/retain"
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/workspace"
 	"github.com/bailey-runtime/bailey/schemas/digest"
+	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -58,6 +60,23 @@ func (c *Client) upload(ctx context.Context, job Job, writer *blob.Writer) (dige
 		err = writer.Flush(ctx)
 	}
 	return report.ID, Upload{Files: report.Files, Bytes: report.Bytes, LeftOut: report.LeftOut, Notices: report.Notices}, err
+}
+
+// holdEarlier keeps gc from the files that a request takes over from an earlier run, until the request does.
+func (c *Client) holdEarlier(ctx context.Context, from Status, request event.RunRequested, writer *blob.Writer) error {
+	files := request.Workspace.Files
+	whole, err := writer.Hold(ctx, func(live *blob.Marker) error { return live.Trees(ctx, files.Workspace, files.Home) })
+	if err == nil && !whole {
+		return filesGone(from)
+	}
+	if err == nil {
+		// What needs one of the rest says so if it is gone.
+		_, err = writer.Hold(ctx, func(live *blob.Marker) error { return retain.Given(ctx, live, request) })
+	}
+	if err == nil {
+		err = writer.Flush(ctx)
+	}
+	return c.explain(err)
 }
 
 // bases are the workspaces with which the run, and those that it continues, started.
@@ -113,7 +132,11 @@ func (c *Client) explainFiles(s Status, err error) error {
 	if !s.Ended() || !problem.Is(err, tree.ReasonMissing) {
 		return c.explain(err)
 	}
-	return problem.Missing(tree.ReasonMissing, "the files of run %s are no longer stored: %v", s.RunID, err).
+	return filesGone(s)
+}
+
+func filesGone(s Status) error {
+	return problem.Missing(tree.ReasonMissing, "the files of run %s are no longer stored, or not whole", s.RunID).
 		Fix("`bailey gc` and a tenant's retention remove the files of runs that have ended; the record stays. Start a new run with --workspace")
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/image"
+	"github.com/bailey-runtime/bailey/internal/retain"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -92,13 +93,10 @@ func (f *rootFinder) find(ctx context.Context, ref manifest.Image) (root, error)
 }
 
 // collectImages spares the images of open runs, which may be between boxes.
-func (c *Client) collectImages(ctx context.Context, cutoff time.Time, dryRun bool) (image.Freed, error) {
-	runs, err := c.keptRuns(ctx, cutoff)
-	if err != nil {
-		return image.Freed{}, c.explain(err)
-	}
+func collectImages(ctx context.Context, runs map[event.RunID]*retain.Kept, cutoff time.Time, dryRun bool) (image.Freed, error) {
 	keep := map[digest.Digest]bool{}
-	for _, run := range runs {
+	for _, kept := range runs {
+		run := kept.Run
 		keep[run.Request.Image().Pin()] = true
 		for _, pin := range run.Request.Tools {
 			keep[pin.ImageDigest] = true

@@ -6,6 +6,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/member"
+	"github.com/bailey-runtime/bailey/internal/retain"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -16,7 +17,7 @@ const recordPatience = 5 * time.Second
 // The reasons for which a run or the fleet cannot be read.
 const (
 	// RecordBehind means that the run was requested, and its chain has yet to appear.
-	RecordBehind problem.Reason = "record_behind"
+	RecordBehind = retain.ReasonBehind
 	// NotPermitted means that the credential's role does not allow what was asked.
 	NotPermitted problem.Reason = "not_permitted"
 )

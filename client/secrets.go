@@ -1,6 +1,7 @@
 package client
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -20,19 +21,25 @@ const SecretOnRecord problem.Reason = "secret_on_record"
 
 func (c *Client) secrets() secrets.Store { return secrets.Store{Dir: c.home.Secrets()} }
 
-// findSecrets returns what must be lent to the run. A server's secrets are its
-// operator's, so there it only keeps the caller's variables off the record.
-func (r *Run) findSecrets(job Job) (loans []secrets.Secret, err error) {
+// findSecrets returns what must be lent to the run. Only the local daemon takes
+// a loan: elsewhere the caller's variables are looked at just to keep them off the record.
+func (r *Run) findSecrets(ctx context.Context, job Job) (loans []secrets.Secret, err error) {
 	caller := secrets.Caller{Store: r.c.secrets(), Tenant: r.key.Tenant, Getenv: job.Getenv}
 	if caller.Getenv == nil {
 		caller.Getenv = os.Getenv
 	}
 	for _, name := range job.Manifest.Secrets {
 		var found secrets.Found
-		if r.c.daemon != nil {
-			if found, err = caller.Find(name); err != nil {
-				return nil, err
-			}
+		switch {
+		case r.c.daemon != nil:
+			found, err = caller.Find(name)
+		case r.c.member != nil:
+			found.Secret, err = r.c.Secret(ctx, name)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if found.Hosts != nil {
 			r.Notices = append(r.Notices, notices(job.Manifest, found)...)
 		}
 		if err := job.keepsOffRecord(name, found.Value.Reveal(), strings.TrimSpace(caller.Getenv(string(name)))); err != nil {

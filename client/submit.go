@@ -85,7 +85,7 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	if err = cmp.Or(err, run.key.Validate()); err != nil {
 		return nil, err
 	}
-	loans, err := run.findSecrets(job)
+	loans, err := run.findSecrets(ctx, job)
 	if err != nil {
 		return nil, err
 	}
@@ -103,6 +103,11 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	writer := c.blobs.NewWriter(options)
 	// The writer shields the blobs from gc until the request does.
 	defer writer.Close(context.WithoutCancel(ctx))
+	if job.From != nil {
+		if err := c.holdEarlier(ctx, *job.From, request, writer); err != nil {
+			return nil, err
+		}
+	}
 	if job.Capsule != nil {
 		if request.Program.Capsule, err = job.Capsule.upload(ctx, writer); err == nil {
 			err = writer.Flush(ctx)

@@ -52,6 +52,7 @@ func examples() []event.Data {
 		event.Entry{Version: 1, Key: key, Time: runtest.Now, Message: stored, Verdict: event.Void, Event: json.RawMessage(`{}`), Hash: sum},
 		event.Seal{Version: 1, Key: key, Entries: 1, Head: sum, Signature: "k s"},
 		event.MessageIgnored{Stream: event.RunsStream, Time: runtest.Now, Message: stored, Reason: "junk"},
+		event.MarkReached{Sequence: 7, Time: runtest.Now, Open: []event.RunID{"r1"}},
 		event.RosterChanged{Serial: 1, Tenant: &event.TenantTerms{Name: "acme", Ceiling: manifest.Unrestricted(), MaxRuns: 2}},
 	}
 }

@@ -1,14 +1,12 @@
 package main
 
 import (
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/bailey-runtime/bailey/cmd/bailey/internal/compose"
 	"github.com/bailey-runtime/bailey/internal/preset"
-	"github.com/bailey-runtime/bailey/internal/secrets"
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -76,13 +74,14 @@ func price(text string) (p manifest.Price, err error) {
 	return p, err
 }
 
-// keys is what the flags may know of secrets: nothing, if those are a server's.
+// keys is what the flags may know of secrets: nothing, if those are a plain server's.
 func (a *app) keys(draft bool) (compose.Keys, error) {
 	keys := compose.Keys{Draft: draft}
-	store, tenant, err := a.secretStore()
+	store, err := a.secrets()
 	switch {
 	case err == nil:
-		keys.Find = secrets.Caller{Store: store, Tenant: tenant, Getenv: os.Getenv}.Find
+		keys.Find = store.finder()
+		_, keys.StoredOnly = store.(fleetSecrets)
 	case !problem.Is(err, notLocal) && !draft:
 		return keys, err
 	}

@@ -12,7 +12,6 @@ import (
 
 	"github.com/bailey-runtime/bailey/cmd/bailey/internal/compose"
 	"github.com/bailey-runtime/bailey/internal/secrets"
-	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -37,8 +36,8 @@ func storeKey(t *testing.T, name manifest.SecretName, host string, metered bool)
 	t.Helper()
 	secret, _ := bind(name, []string{host}, metered)
 	secret.Value, _ = secrets.ParseValue([]byte(madeUpKey))
-	store, _, _ := new(app).secretStore()
-	if err := store.Set(event.LocalTenant, secret); err != nil {
+	store, _ := new(app).secrets()
+	if err := store.set(t.Context(), secret); err != nil {
 		t.Fatal(err)
 	}
 }

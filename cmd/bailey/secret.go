@@ -2,7 +2,7 @@ package main
 
 import (
 	"bytes"
-	"cmp"
+	"context"
 	"fmt"
 	"io"
 	"os"
@@ -13,29 +13,15 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/preset"
 	"github.com/bailey-runtime/bailey/internal/secrets"
 	"github.com/bailey-runtime/bailey/schemas/egress"
-	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
-const notLocal problem.Reason = "not_local"
-
 func (a *app) secretCommand() *cobra.Command {
 	return group("secret", "Keep keys that runs can use but not see", a.secretSetCommand(), a.secretListCommand(), a.secretRemoveCommand())
-}
-
-func (a *app) secretStore() (secrets.Store, event.Tenant, error) {
-	if cmp.Or(a.server, os.Getenv("BAILEY_SERVER")) != "" {
-		return secrets.Store{}, "", problem.Invalid(notLocal, "secrets never cross the bus, so a server's cannot be reached from here").
-			Fix("run this on each perimeter's machine, with its BAILEY_HOME and without --server or BAILEY_SERVER")
-	}
-	dir, err := home.Find("")
-	tenant := cmp.Or(event.Tenant(a.tenant), event.LocalTenant)
-	return secrets.Store{Dir: dir.Secrets()}, tenant, cmp.Or(err, tenant.Validate())
 }
 
 // oneName does not quote the arguments, as cobra's own checks may: one could be the key.
@@ -59,16 +45,13 @@ func (a *app) secretSetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "set NAME [--host HOST]...", Short: "Store a key, read from stdin, for the hosts that may be sent it", Args: oneName,
 		Example: `  bailey secret set ANTHROPIC_API_KEY
-  bailey secret set SEARCH_KEY --host api.example.com < key.txt`,
+  bailey secret set SEARCH_KEY --host api.example.com < key.txt
+  bailey secret set ANTHROPIC_API_KEY --creds tenant-acme`,
 		ValidArgsFunction: a.completeSecret(true),
 	}
 	cmd.Flags().StringArrayVar(&hosts, "host", nil, "`host` that may be sent the key, written as for --allow; a well-known name has its own (repeatable)")
 	cmd.Flags().BoolVar(&metered, "metered", false, "the hosts charge as a model provider does, so a money cap covers them")
-	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		store, tenant, err := a.secretStore()
-		if err != nil {
-			return err
-		}
+	cmd.RunE = a.onSecrets(func(ctx context.Context, store secretKeeper, args []string) error {
 		secret, err := bind(manifest.SecretName(args[0]), hosts, metered)
 		if err != nil {
 			return err
@@ -76,15 +59,11 @@ func (a *app) secretSetCommand() *cobra.Command {
 		if secret.Value, err = readValue(secret.Name); err != nil {
 			return err
 		}
-		dir, err := home.Find("")
-		if err = cmp.Or(err, dir.Prepare()); err != nil {
-			return err
-		}
-		if err := store.Set(tenant, secret); err != nil {
+		if err := store.set(ctx, secret); err != nil {
 			return err
 		}
 		return result(&a.printer, secret, func(w io.Writer) { fmt.Fprintf(w, "stored %s for %s\n", secret.Name, joined(secret.Hosts)) })
-	}
+	})
 	return cmd
 }
 
@@ -135,12 +114,8 @@ func joined[T fmt.Stringer](items []T) string {
 func (a *app) secretListCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Aliases: []string{"ls"}, Short: "List the stored secrets and their hosts, never their values", Args: cobra.NoArgs,
-		RunE: func(*cobra.Command, []string) error {
-			store, tenant, err := a.secretStore()
-			if err != nil {
-				return err
-			}
-			stored, err := store.List(tenant)
+		RunE: a.onSecrets(func(ctx context.Context, store secretKeeper, _ []string) error {
+			stored, err := store.list(ctx)
 			if err != nil {
 				return err
 			}
@@ -154,33 +129,29 @@ func (a *app) secretListCommand() *cobra.Command {
 				}
 				table.Flush()
 			})
-		},
+		}),
 	}
 }
 
 func (a *app) secretRemoveCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "rm NAME", Aliases: []string{"remove"}, Short: "Forget a stored secret", Args: oneName, ValidArgsFunction: a.completeSecret(false),
-		RunE: func(_ *cobra.Command, args []string) error {
-			store, tenant, err := a.secretStore()
-			if err != nil {
-				return err
-			}
+		RunE: a.onSecrets(func(ctx context.Context, store secretKeeper, args []string) error {
 			name := manifest.SecretName(args[0])
-			if err := store.Remove(tenant, name); err != nil {
+			if err := store.remove(ctx, name); err != nil {
 				return err
 			}
 			return result(&a.printer, struct {
 				Name manifest.SecretName `json:"name"`
 			}{name}, func(w io.Writer) { fmt.Fprintf(w, "removed %s\n", name) })
-		},
+		}),
 	}
 }
 
 func (a *app) completeSecret(wellKnownToo bool) cobra.CompletionFunc {
-	return func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
-		if store, tenant, err := a.secretStore(); err == nil {
-			stored, _ := store.List(tenant) // completion has no way to show an error
+	return func(cmd *cobra.Command, _ []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+		if store, err := a.secrets(); err == nil {
+			stored, _ := store.list(cmd.Context()) // completion has no way to show an error
 			for _, secret := range stored {
 				names = append(names, string(secret.Name))
 			}

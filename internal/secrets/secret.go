@@ -10,6 +10,7 @@
 package secrets
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -43,7 +44,14 @@ type Secret struct {
 	Metered bool `json:"metered"`
 }
 
-func (s Secret) validate() error {
+// Validate checks the name, the hosts and the value.
+func (s Secret) Validate() error {
+	_, badValue := ParseValue([]byte(s.Value.Reveal()))
+	return cmp.Or(s.ValidateBinding(), badValue)
+}
+
+// ValidateBinding checks the name and the hosts.
+func (s Secret) ValidateBinding() error {
 	if _, err := manifest.ParseSecretName(string(s.Name)); err != nil {
 		return err
 	}
@@ -54,8 +62,7 @@ func (s Secret) validate() error {
 		return problem.Invalid(ReasonBadSecret, "the secret is bound to %d hosts, and the limit is %d", len(s.Hosts), MaxHosts).
 			Fix("name fewer, or use a wildcard such as *.example.com")
 	}
-	_, err := ParseValue([]byte(s.Value.Reveal()))
-	return err
+	return nil
 }
 
 type file struct {
@@ -66,7 +73,7 @@ type file struct {
 }
 
 func encode(s Secret) ([]byte, error) {
-	if err := s.validate(); err != nil {
+	if err := s.Validate(); err != nil {
 		return nil, err
 	}
 	data, err := json.Marshal(file{formatVersion, s.Hosts, s.Metered, s.Value.Reveal()})
@@ -84,7 +91,7 @@ func decode(name manifest.SecretName, data []byte) (Secret, error) {
 	if err == nil {
 		s.Value, err = ParseValue([]byte(f.Value))
 	}
-	if err != nil || f.Version != formatVersion || s.validate() != nil {
+	if err != nil || f.Version != formatVersion || s.Validate() != nil {
 		return Secret{}, errors.New("it is damaged")
 	}
 	return s, nil

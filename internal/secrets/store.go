@@ -129,9 +129,14 @@ func (s Store) Remove(tenant event.Tenant, name manifest.SecretName) error {
 		return err
 	}
 	if err = os.Remove(path); errors.Is(err, fs.ErrNotExist) {
-		return problem.Missing(ReasonMissing, "there is no secret %s", name).Fix("`bailey secret list` shows the names")
+		return NoSuch(name)
 	}
 	return err
+}
+
+// NoSuch is the error of removing a secret that is not there.
+func NoSuch(name manifest.SecretName) error {
+	return problem.Missing(ReasonMissing, "there is no secret %s", name).Fix("`bailey secret list` shows the names")
 }
 
 // List returns a tenant's secrets by name. Beside an error it returns those that it could read.

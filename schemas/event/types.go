@@ -72,7 +72,7 @@ var kinds = func() (all []Kind) {
 	for _, data := range []Data{
 		RunRequested{}, RunStop{}, ToolRevoke{}, RunAdmitted{}, RunRefused{}, RunQueued{}, RunPlaced{},
 		BoxStarting{}, EffectAllowed{}, EffectDenied{}, BudgetCharged{}, ChildRecalled{}, CheckpointSaved{}, BoxExited{}, BoxDied{},
-		BoxLost{}, RunReprovisioning{}, RunEnded{}, Entry{}, Seal{}, MessageIgnored{}, RosterChanged{},
+		BoxLost{}, RunReprovisioning{}, RunEnded{}, Entry{}, Seal{}, MessageIgnored{}, RosterChanged{}, MarkReached{},
 	} {
 		all = append(all, data.kind())
 	}

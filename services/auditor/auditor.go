@@ -16,7 +16,8 @@ import (
 )
 
 type auditor struct {
-	env service.Env
+	env  service.Env
+	loop *service.Loop
 	// books holds the chains of open runs.
 	books map[event.Key]*book
 	// ignored counts the messages of the stream of runs that got no entry.
@@ -53,8 +54,8 @@ func serve(ctx context.Context, env service.Env) error {
 	if err := patrol(ctx, env); err != nil {
 		return err
 	}
-	a := &auditor{env: env, books: map[event.Key]*book{}}
 	loop := service.NewLoop(env)
+	a := &auditor{env: env, loop: loop, books: map[event.Key]*book{}}
 	loop.Record = a.record
 	return loop.Run(ctx)
 }
@@ -62,6 +63,9 @@ func serve(ctx context.Context, env service.Env) error {
 func (a *auditor) record(ctx context.Context, f service.Folded) error {
 	if change, ok := f.Event.(event.RosterChanged); ok {
 		return copyKey(ctx, a.env, f.Message, change)
+	}
+	if tenant, ok := event.ParseMark(f.Message.Subject); ok {
+		return answerMark(ctx, a.env, tenant, f.Message, a.loop.Open())
 	}
 	if !f.InChain {
 		a.ignored++

@@ -7,6 +7,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/fleet"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
 // patrol records what does not belong in the other streams, from now until
@@ -17,6 +18,9 @@ func patrol(ctx context.Context, env service.Env) error {
 			if m.Subject == event.KeysSubject {
 				_, err := fleet.Open(m, env.Roster.Now().Base)
 				return err
+			}
+			if _, mark := event.ParseMark(m.Subject); mark {
+				return m.SignedBy(env.Roster, trust.Auditor, trust.Ever)
 			}
 			_, _, err := m.Open(env.Roster)
 			return err

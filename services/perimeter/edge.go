@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpproxy"
 
 	"github.com/bailey-runtime/bailey/internal/secrets"
+	"github.com/bailey-runtime/bailey/internal/vault"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -52,7 +53,7 @@ func (a *attempt) openGateway(ctx context.Context, p policy, used event.Usage, l
 		}
 	}
 	for _, name := range p.manifest.Secrets {
-		secret, err := edge.Secrets.For(a.lineage.root, name)
+		secret, err := a.secret(name)
 		if err != nil {
 			return nil, err
 		}
@@ -69,6 +70,16 @@ func (a *attempt) openGateway(ctx context.Context, p policy, used event.Usage, l
 		config.Prices = meter.BuiltIn().With(own).With(p.manifest.Prices)
 	}
 	return gateway.New(config)
+}
+
+// secret comes from the vault in a fleet, and is then only ever in memory.
+func (a *attempt) secret(name manifest.SecretName) (secrets.Secret, error) {
+	env := a.p.env
+	if env.Member == nil {
+		return a.p.config.Edge.Secrets.For(a.lineage.root, name)
+	}
+	worker := vault.Worker{Bus: env.Bus, Signer: env.Signer, Keys: env.Roster, Log: env.Log}
+	return worker.Fetch(a.unhalted, vault.Want{Key: a.run.Key, Box: a.run.Box(), Name: name})
 }
 
 func readPrices(path string) ([]manifest.Price, error) {

@@ -1,10 +1,11 @@
 // Package supervisor owns each run's outcome. It gives up on boxes whose host
 // is lost, has dead boxes rebuilt, submits the children that boxes ask for, and
-// writes the one event that ends a run.
+// writes the one event that ends a run. It also applies each tenant's retention.
 package supervisor
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/lease"
@@ -39,5 +40,10 @@ func Run(ctx context.Context, env service.Env, leasePeriod time.Duration) error 
 		}
 		return plan
 	}
+	ctx, stop := context.WithCancel(ctx)
+	var upkeep sync.WaitGroup
+	upkeep.Go(func() { keepUp(ctx, env) })
+	defer upkeep.Wait()
+	defer stop()
 	return loop.Run(ctx)
 }

@@ -18,6 +18,8 @@ type Keys struct {
 	Find func(manifest.SecretName) (secrets.Found, error)
 	// Draft says that nothing is about to run, so that a secret may be missing.
 	Draft bool
+	// StoredOnly says that Find does not look in the environment.
+	StoredOnly bool
 }
 
 // binding is where a secret goes. For one that cannot be seen, that is where it usually does.
@@ -54,6 +56,9 @@ func (k Keys) choose(p preset.Preset, named []manifest.SecretName) ([]manifest.S
 		return p.Secrets[:1], nil
 	case k.Find == nil:
 		return nil, usage("the preset %s takes %s, and which the server has cannot be seen from here", p.Name, either).Fix("name one with --secret")
+	case k.StoredOnly:
+		return nil, problem.Refused(secrets.ReasonMissing, "the preset %s needs a key, and the tenant has no %s", p.Name, either).
+			Fix("store it with `bailey secret set %s` and the tenant's credential; a fleet takes none from your environment", p.Secrets[0])
 	default:
 		return nil, problem.Refused(secrets.ReasonMissing, "the preset %s needs a key, and there is no %s", p.Name, either).
 			Fix("export %s, or store it with `bailey secret set %s`", either, p.Secrets[0])
