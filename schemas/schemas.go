@@ -9,3 +9,8 @@ import "embed"
 //
 //go:embed json/*.schema.json
 var JSON embed.FS
+
+// AsyncAPI is the AsyncAPI 3 document of the bus. It refers to the files of JSON.
+//
+//go:embed asyncapi.yaml
+var AsyncAPI string
