@@ -2,6 +2,7 @@ package client
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -45,4 +46,20 @@ func withDenial(denials []Denial, denied event.EffectDenied) []Denial {
 	}
 	denials[i].Count += max(denied.Count, 1)
 	return denials
+}
+
+// withHintFor replaces a hint that names a flag, for a run that flags did not make.
+func withHintFor(request event.RunRequested, denied event.EffectDenied) event.EffectDenied {
+	if denied.Problem == nil || !strings.HasPrefix(denied.Problem.Hint, "add --") {
+		return denied
+	}
+	why := *denied.Problem
+	switch {
+	case request.Program.Capsule != nil:
+		why.Hint = "a capsule gets only what its contract declares; its signer must add this"
+	case request.Parent != nil:
+		why.Hint = "allow it in the manifest of the child or tool, and in its parent's"
+	}
+	denied.Problem = &why
+	return denied
 }

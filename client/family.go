@@ -29,6 +29,8 @@ type Family struct {
 	// Spawns and ToolCalls count all that there were.
 	Spawns    uint64 `json:"spawns,omitzero"`
 	ToolCalls uint64 `json:"tool_calls,omitzero"`
+	// DeniedBelow counts what the settled ones, and theirs, were denied.
+	DeniedBelow uint64 `json:"denied_below,omitzero"`
 }
 
 // Child is what its parent's chain says of a child.
@@ -47,6 +49,7 @@ type Child struct {
 	// Cost includes the command that asked for the child.
 	Cost      event.Usage   `json:"cost,omitzero"`
 	AuditHead digest.Digest `json:"audit_head,omitzero"`
+	Denials   uint64        `json:"denials,omitzero"`
 	// Family is the child's own. Only Tree fills it in.
 	Family
 }
@@ -88,11 +91,12 @@ func (f Family) withAsked(asked event.Child) Family {
 
 func (f Family) withSettled(charged event.BudgetCharged) Family {
 	ended := charged.Child
+	f.DeniedBelow += ended.Denials
 	if at := slices.IndexFunc(f.Children, func(c Child) bool { return c.RunID == ended.Run && c.Outcome == "" }); at >= 0 {
 		f.Children = slices.Clone(f.Children)
 		c := &f.Children[at]
 		c.Outcome, c.Digest, c.Rung, c.SecurityBoundary, c.AuditHead = ended.Outcome, ended.Digest, ended.Rung, ended.SecurityBoundary, ended.AuditHead
-		c.Cost, c.ExitCode, c.Problem = charged.Cost, charged.Result.ExitCode, charged.Result.Problem
+		c.Cost, c.ExitCode, c.Problem, c.Denials = charged.Cost, charged.Result.ExitCode, charged.Result.Problem, ended.Denials
 	}
 	return f
 }

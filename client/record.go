@@ -25,7 +25,7 @@ func (r *record) add(m bus.Message) (trail.Line, error) {
 	r.family = r.family.with(read.Event)
 	switch data := read.Event.(type) {
 	case event.EffectDenied:
-		r.denied = withDenial(r.denied, data)
+		r.denied = withDenial(r.denied, withHintFor(r.Run.Request, data))
 	case event.BudgetCharged:
 		if data.Result.Unsettled {
 			r.unsettled++

@@ -121,3 +121,11 @@ func TestDepthAndFanOutAreBounded(t *testing.T) {
 		for i in $(seq 16); do read up <&3; done
 		spawn "$plain" true`).exits(8).says("16 children")
 }
+
+func TestAPipelineOfChildrenSharesOneBudgetAndHidesNoDenial(t *testing.T) {
+	t.Parallel()
+	newWorld(t).box(spawnAs+`printf '%s\nbudget: {max_commands: 20}' "$plain" > /tmp/m
+		filter() { bailey-guest spawn --manifest /tmp/m --stdin -- sh -c "$1" 2>/dev/null; }
+		echo hi | filter 'tr h H' | filter 'tr i I; bailey-guest call fs.delete_all; true'`, "--max-commands=30").
+		exits(0).prints("HI\n").says("2 child runs, 1 denial among them")
+}

@@ -68,6 +68,9 @@ func describeFamily(f client.Family) (parts []string) {
 	if f.ToolCalls > 0 {
 		parts = append(parts, plural(f.ToolCalls, "tool call", "tool calls"))
 	}
+	if f.DeniedBelow > 0 {
+		parts = append(parts, plural(f.DeniedBelow, "denial", "denials")+" among them")
+	}
 	return parts
 }
 
@@ -116,6 +119,9 @@ func describeChild(c client.Child) string {
 	}
 	if c.Cost.APICalls > 0 {
 		parts = append(parts, plural(c.Cost.APICalls, "API call", "API calls"))
+	}
+	if c.Denials > 0 {
+		parts = append(parts, plural(c.Denials, "denial", "denials"))
 	}
 	text := fmt.Sprintf("%s %s: %s", c.RunID, what, strings.Join(parts, ", "))
 	if c.Problem != nil {

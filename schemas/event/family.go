@@ -52,6 +52,8 @@ type ChildEnded struct {
 	Rung             manifest.Rung `json:"rung,omitempty"`
 	SecurityBoundary bool          `json:"security_boundary"`
 	AuditHead        digest.Digest `json:"audit_head,omitzero"`
+	// Denials counts the effects that it, and the runs below it, were denied and did not expect to be.
+	Denials uint64 `json:"denials,omitzero"`
 }
 
 // ChildRecalled has a child killed, because nobody waits for it any more.

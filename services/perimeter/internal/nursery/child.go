@@ -1,6 +1,7 @@
 package nursery
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -44,6 +45,14 @@ func (c *child) prepare(ctx context.Context, errand wire.Errand, stdin io.Reader
 	if c.leave, err = c.n.enrol(); err != nil {
 		return err
 	}
+	// Before any budget is held: what writes the input may need that budget to finish.
+	input, err := io.ReadAll(io.LimitReader(stdin, event.MaxInput+1))
+	if err != nil {
+		return err
+	}
+	if len(input) > event.MaxInput {
+		return problem.Refused(ReasonInputTooLarge, "the input is over %s, which is the limit", manifest.Bytes(event.MaxInput)).Fix("send it in parts")
+	}
 	if c.hold, err = config.Books.Lend(config.Run.Reservation(c.request.Manifest.Budget)); err != nil {
 		return err
 	}
@@ -53,10 +62,7 @@ func (c *child) prepare(ctx context.Context, errand wire.Errand, stdin io.Reader
 		}
 	}
 	c.input = config.NewWriter()
-	content, err := tree.Write(ctx, c.input, io.LimitReader(stdin, event.MaxInput+1))
-	if err == nil && content.Size > event.MaxInput {
-		return problem.Refused(ReasonInputTooLarge, "the input is over %s, which is the limit", manifest.Bytes(event.MaxInput)).Fix("send it in parts")
-	}
+	content, err := tree.Write(ctx, c.input, bytes.NewReader(input))
 	if c.request.Input = event.Content(content); err == nil && content.Size > 0 {
 		err = c.input.Flush(ctx)
 	}
@@ -127,18 +133,41 @@ func (c *child) live(ctx context.Context, stdio box.Stdio) (report wire.Report, 
 	if !fold.SameRequest(record.Run.Request, c.request) {
 		return report, charged.Result.Problem
 	}
+	if revoked(charged.Result.Problem) {
+		return reportOf(charged, record.Run), nil // What it had yet to deliver is withheld.
+	}
 	if err := out.Finish(ctx); err != nil || ctx.Err() != nil {
 		return report, cmp.Or(context.Cause(ctx), err)
 	}
 	return reportOf(charged, record.Run), nil
 }
 
+// childRecord is a child's chain, with the count of what it and those below it were denied.
+type childRecord struct {
+	*trail.Record
+	denials uint64
+}
+
+func (r *childRecord) count(data event.Data) {
+	switch data := data.(type) {
+	case event.EffectDenied:
+		if kind := data.Effect.Kind; !data.Expected && kind != event.EffectStart && kind != event.EffectCheckpoint {
+			r.denials += max(data.Count, 1)
+		}
+	case event.BudgetCharged:
+		if data.Child != nil {
+			r.denials += data.Child.Denials
+		}
+	}
+}
+
 // await reads a child's chain up to its seal.
-func await(ctx context.Context, config Config, key event.Key, see func(event.Data, fold.Run)) (*trail.Record, error) {
-	record := trail.NewRecord(config.Keys, key)
+func await(ctx context.Context, config Config, key event.Key, see func(event.Data, fold.Run)) (*childRecord, error) {
+	record := &childRecord{Record: trail.NewRecord(config.Keys, key)}
 	return record, config.Bus.Follow(ctx, record.Query(), func(m bus.Message) error {
 		line, err := record.Add(m)
 		if line.Event != nil {
+			record.count(line.Event)
 			see(line.Event, record.Run)
 		}
 		if err == nil && record.Sealed() {

@@ -3,10 +3,10 @@ package nursery
 import (
 	"context"
 
-	"github.com/bailey-runtime/bailey/internal/trail"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -28,7 +28,7 @@ func Settle(ctx context.Context, config Config) (event.Usage, error) {
 }
 
 // settlement charges a parent what a child's sealed chain says that it used.
-func settlement(parent fold.Run, asked fold.Child, record *trail.Record) event.BudgetCharged {
+func settlement(parent fold.Run, asked fold.Child, record *childRecord) event.BudgetCharged {
 	run := record.Run
 	ended := &event.ChildEnded{Run: asked.Run, Outcome: event.Failed, Tool: asked.Request.Parent.Tool}
 	charged := event.BudgetCharged{Released: asked.Reserved, Cost: event.Usage{Commands: 1}, Child: ended}
@@ -37,19 +37,38 @@ func settlement(parent fold.Run, asked fold.Child, record *trail.Record) event.B
 		return charged
 	}
 	charged.Cost = charged.Cost.Plus(run.Used)
-	ended.Outcome, ended.AuditHead = run.End.Outcome, record.Head.Hash
+	ended.Outcome, ended.AuditHead, ended.Denials = run.End.Outcome, record.Head.Hash, record.denials
 	if ended.Tool != "" {
 		ended.Digest = parent.ToolDigest(ended.Tool)
 	}
 	if box := run.Started; box != nil {
 		ended.Rung, ended.SecurityBoundary = box.Rung, box.SecurityBoundary
 	}
-	charged.Result = event.Result{BytesSent: uint64(asked.Request.Input.Size), ExitCode: run.End.ExitCode, Problem: run.End.Problem}
+	charged.Result = event.Result{BytesSent: uint64(asked.Request.Input.Size), ExitCode: run.End.ExitCode, Problem: forParent(*run.End, ended.Tool)}
 	if run.Exit != nil {
 		charged.Result.BytesReceived = run.Exit.Output.Stdout.Bytes
 	}
 	return charged
 }
+
+// forParent replaces advice for someone who can run the child again by hand.
+func forParent(end event.RunEnded, tool manifest.ToolName) *problem.Problem {
+	if end.Problem == nil {
+		return nil
+	}
+	why := *end.Problem
+	switch {
+	case end.Outcome == event.MaxReprovisionsExceeded:
+		why.Hint = "ask again"
+	case end.Outcome == event.BudgetExhausted && tool != "":
+		why.Hint = "raise tools." + string(tool) + ".budget in the caller's manifest"
+	case end.Outcome == event.BudgetExhausted:
+		why.Hint = "raise the budget in the child's manifest"
+	}
+	return &why
+}
+
+func revoked(why *problem.Problem) bool { return why != nil && why.Reason == fold.ReasonRevoked }
 
 func reportOf(charged event.BudgetCharged, run fold.Run) wire.Report {
 	ended := charged.Child
@@ -57,9 +76,9 @@ func reportOf(charged event.BudgetCharged, run fold.Run) wire.Report {
 		Run: string(ended.Run), Outcome: string(ended.Outcome), Status: uint8(run.ExitStatus()),
 		Tool: string(ended.Tool), Digest: ended.Digest, Rung: string(ended.Rung), SecurityBoundary: ended.SecurityBoundary,
 		CommandsUsed: run.Used.Commands, APICallsUsed: run.Used.APICalls, MoneyMillionths: run.Used.MoneyMillionths,
-		Problem: run.End.Problem,
+		Problem: charged.Result.Problem,
 	}
-	if why := report.Problem; why != nil && why.Reason == fold.ReasonRevoked {
+	if why := report.Problem; revoked(why) {
 		// The same as for a call that came a moment later.
 		report.Status = uint8(why.Code.ExitStatus())
 	}
