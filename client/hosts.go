@@ -8,17 +8,35 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/lease"
 	"github.com/bailey-runtime/bailey/schemas/host"
+	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
-// Hosts returns the lease of each live host, with what it offers.
-func (c *Client) Hosts(ctx context.Context) ([]host.Lease, error) {
+// HostsHidden is the reason for which a tenant or a reader of a fleet cannot ask about its hosts.
+const HostsHidden problem.Reason = "hosts_hidden"
+
+func (c *Client) seesHosts() error {
+	if c.member == nil || !c.member.Outside() {
+		return nil
+	}
+	return problem.Refused(HostsHidden, "a fleet shows its hosts only to the operator, and this is the credential of the %s %s", c.member.Role, c.member.Name).
+		Fix("submit the run: if no host can take it, it is refused at once with the gap and the fix; the operator can use `bailey hosts`")
+}
+
+// Leases returns the lease of each live host, with what it offers.
+func (c *Client) Leases(ctx context.Context) ([]host.Lease, error) {
+	if err := c.seesHosts(); err != nil {
+		return nil, err
+	}
 	leases, err := lease.Current(ctx, c.bus, c.keys)
 	return leases, c.explain(err)
 }
 
-// Probe has the hosts try rungs by booting a box on each, and returns Hosts
+// Probe has the hosts try rungs by booting a box on each, and returns Leases
 // once they have. That can take a minute, or more if a kernel is downloaded.
 func (c *Client) Probe(ctx context.Context, probe host.Probe) ([]host.Lease, error) {
+	if err := c.seesHosts(); err != nil {
+		return nil, err
+	}
 	unsettled := func(l host.Lease) bool {
 		return slices.ContainsFunc(l.Offer.Rungs, func(r host.RungOffer) bool {
 			return slices.Contains(probe.Rungs, r.Rung) && (r.Unprobed || r.Probing)
@@ -34,7 +52,7 @@ func (c *Client) Probe(ctx context.Context, probe host.Probe) ([]host.Lease, err
 		_, _ = c.bus.Conn.RequestWithContext(asking, host.ProbeSubject, body)
 		cancel()
 		probe.Fresh = false
-		if leases, err := c.Hosts(ctx); err != nil || !slices.ContainsFunc(leases, unsettled) {
+		if leases, err := c.Leases(ctx); err != nil || !slices.ContainsFunc(leases, unsettled) {
 			return leases, err
 		}
 		select {

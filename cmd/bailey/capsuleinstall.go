@@ -86,7 +86,7 @@ func hostNeeds(job client.Job) manifest.Manifest {
 	signed, _ := client.VerifyContract(job.Capsule.Contract) // the checker will say what is wrong with it
 	return manifest.Manifest{
 		Grant: signed.Contract.Requires, Egress: signed.Contract.Egress,
-		Floor: m.EffectiveFloor(), Rung: m.Rung, Resources: m.Resources, Image: m.Image, Mounts: m.Mounts,
+		Floor: m.EffectiveFloor(), Rung: m.Rung, Resources: m.Resources, Image: m.Image, Mounts: m.Mounts, Labels: m.Labels,
 	}
 }
 

@@ -28,12 +28,15 @@ type diagnosis struct {
 	AuditorKeys   []trust.PublicKey `json:"auditor_keys"`
 	KeysPinned    bool              `json:"auditor_keys_pinned"`
 	Hosts         []hostReport      `json:"hosts"`
+	// HostsHidden is true for a fleet's tenant or reader, who learns nothing of the hosts.
+	HostsHidden bool `json:"hosts_hidden,omitzero"`
 	// Problem is why a plain `bailey run` would be refused, if it would.
 	Problem *problem.Problem `json:"problem,omitempty"`
 }
 
 type hostReport struct {
-	Host host.ID `json:"host"`
+	Host     host.ID `json:"host"`
+	Draining bool    `json:"draining,omitzero"`
 	host.Offer
 }
 
@@ -63,11 +66,17 @@ func diagnose(ctx context.Context, c *client.Client, fresh bool) (d diagnosis, e
 	d = diagnosis{Version: version.String(), DaemonVersion: c.DaemonVersion(), Hosts: []hostReport{}}
 	d.AuditorKeys, d.KeysPinned = c.AuditorKeys()
 	leases, err := c.Probe(ctx, host.Probe{Rungs: manifest.Rungs(), Fresh: fresh})
+	if d.HostsHidden = problem.Is(err, client.HostsHidden); d.HostsHidden {
+		return d, nil
+	} else if err != nil {
+		return d, err
+	}
+	draining, err := c.Draining(ctx)
 	if err != nil {
 		return d, err
 	}
 	for _, lease := range leases {
-		d.Hosts = append(d.Hosts, hostReport{Host: lease.Holder.Host, Offer: lease.Offer})
+		d.Hosts = append(d.Hosts, hostReport{Host: lease.Holder.Host, Draining: draining[lease.Holder.Host], Offer: lease.Offer})
 	}
 	if _, err := (pretence{}).resolve(ctx, c, manifest.Default()); err != nil {
 		d.Problem = problem.From(err)
@@ -106,9 +115,19 @@ func (d diagnosis) print(w io.Writer) {
 	}
 	for _, h := range d.Hosts {
 		fmt.Fprintf(w, "\nhost %s: room for %d boxes, %s of memory, %s CPUs\n", h.Host, h.Capacity.Boxes, size(int64(h.Capacity.Memory)), h.Capacity.CPUs)
+		if len(h.Labels) > 0 {
+			fmt.Fprintf(w, "  labels        %s\n", printable.Line(h.Labels.String()))
+		}
+		if h.Draining {
+			fmt.Fprintf(w, "  it takes no run until `bailey hosts undrain %s`\n", h.Host)
+		}
 		for _, rung := range h.Rungs {
 			printRung(w, rung)
 		}
+	}
+	if d.HostsHidden {
+		fmt.Fprintln(w, "\nthe fleet takes this credential; only its operator can see its hosts\n`bailey run -- true` shows whether a run starts, or why not")
+		return
 	}
 	if d.Problem != nil {
 		fmt.Fprintf(w, "\na run would be refused: %s\nfix: %s\n", d.Problem.Message, d.Problem.Hint)

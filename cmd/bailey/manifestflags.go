@@ -31,6 +31,8 @@ type manifestFlags struct {
 type draft struct {
 	manifest.Manifest
 	flags compose.Flags
+	// flagged are the labels that came from flags.
+	flagged manifest.Labels
 }
 
 // edit is a flag that changes one field. It is parsed once there is a manifest to change.
@@ -91,7 +93,7 @@ func (f *manifestFlags) register(a *app, cmd *cobra.Command) {
 	offer(cmd, "exec", "none", "sandboxed", "full")
 }
 
-// registerLadder adds the flags that choose a rung.
+// registerLadder adds the flags that choose a rung and a host.
 func (f *manifestFlags) registerLadder(cmd *cobra.Command) {
 	add := f.adder(cmd)
 	add("floor", "floor", "weakest isolation to accept: namespace, gvisor or microvm",
@@ -99,6 +101,7 @@ func (f *manifestFlags) registerLadder(cmd *cobra.Command) {
 	add("rung", "name", "run on exactly this rung",
 		func(m *draft, s string) (err error) { m.Rung, err = manifest.ParseRung(s); return })
 	add("simulated", "bool", "run as a plain process, with NO isolation (the same as --rung process)", simulate)
+	add("label", "name=value", "run only on a host with this label (repeatable)", label)
 	cmd.Flags().Lookup("simulated").NoOptDefVal = "true"
 	cmd.MarkFlagsMutuallyExclusive("simulated", "rung")
 	offer(cmd, "floor", "namespace", "gvisor", "microvm")
@@ -184,6 +187,17 @@ func simulate(m *draft, text string) error {
 		m.Rung = manifest.RungProcess
 	}
 	return nil
+}
+
+func label(m *draft, text string) error {
+	labels, err := manifest.ParseLabels(text)
+	for name, value := range labels {
+		if other := m.flagged[name]; other != "" && other != value {
+			return problem.Invalid("bad_usage", "%s is both %s and %s, and no host can be", name, other, value).Fix("keep one of the two")
+		}
+	}
+	m.Labels, m.flagged = labels.Over(m.Labels), labels.Over(m.flagged)
+	return err
 }
 
 func setImage(m *draft, text string) error {

@@ -31,6 +31,7 @@ type resolution struct {
 	Grant            grant.Grant    `json:"grant"`
 	Floor            manifest.Floor `json:"isolation_floor"`
 	Host             host.ID        `json:"host"`
+	Draining         bool           `json:"host_draining,omitzero"`
 	Rung             manifest.Rung  `json:"rung"`
 	SecurityBoundary bool           `json:"security_boundary"`
 	Limits           host.Limits    `json:"limits"`
@@ -48,7 +49,7 @@ func (p pretence) of(offer host.Offer) host.Offer {
 
 // probed returns the hosts once they have tried the rungs that m needs, and no other.
 func (p pretence) probed(ctx context.Context, c *client.Client, m manifest.Manifest) ([]host.Lease, error) {
-	leases, err := c.Hosts(ctx)
+	leases, err := c.Leases(ctx)
 	for err == nil {
 		var needed []manifest.Rung
 		for _, lease := range leases {
@@ -86,22 +87,28 @@ func (p pretence) place(ctx context.Context, c *client.Client, m manifest.Manife
 	if err != nil {
 		return resolution{}, err
 	}
-	var gap *problem.Problem
-	for _, lease := range leases {
+	draining, err := c.Draining(ctx)
+	if err != nil {
+		return resolution{}, err
+	}
+	// A host that is draining is named only if no other will do: the run would wait for it.
+	last := map[bool]int{true: 1}
+	slices.SortStableFunc(leases, func(a, b host.Lease) int { return last[draining[a.Holder.Host]] - last[draining[b.Holder.Host]] })
+	for i, lease := range leases {
 		offer := p.of(lease.Offer)
+		leases[i].Offer = offer
 		rung, missing := offer.Match(m)
 		if missing == nil {
 			return resolution{
-				ManifestID: m.ID(), Grant: m.Grant, Floor: m.EffectiveFloor(), Host: lease.Holder.Host,
+				ManifestID: m.ID(), Grant: m.Grant, Floor: m.EffectiveFloor(), Host: lease.Holder.Host, Draining: draining[lease.Holder.Host],
 				Rung: rung.Rung, SecurityBoundary: rung.Rung.SecurityBoundary(), Limits: offer.Limits(rung, m.Resources),
 			}, nil
 		}
-		gap = cmp.Or(gap, missing)
 	}
-	return resolution{}, cmp.Or(gap, noHost)
+	return resolution{}, cmp.Or(host.GapAcross(leases, m), noHost)
 }
 
-var noHost = problem.Refused("no_host", "no host is alive").Fix("start one with `bailey serve perimeter --server URL`")
+var noHost = problem.Refused("no_host", "no host is alive").Fix("start one with `bailey serve perimeter`, and its --creds or --server")
 
 func (a *app) resolveCommand() *cobra.Command {
 	var (
@@ -128,6 +135,9 @@ func (a *app) resolveCommand() *cobra.Command {
 			effective := manifest.Inherit(m, manifest.Unrestricted())
 			fmt.Fprintf(w, "manifest %s (floor %s) would run on %s on %s\n%s\n",
 				r.ManifestID.Short(), r.Floor, r.Rung, r.Host, describeLimits(effective, r.Rung, r.Limits))
+			if r.Draining {
+				fmt.Fprintf(w, "it would wait until `bailey hosts undrain %s`\n", r.Host)
+			}
 			for _, name := range m.ToolNames() {
 				fmt.Fprintf(w, "the tool %s (floor %s) would run on %s on %s\n", name, r.Tools[name].Floor, r.Tools[name].Rung, r.Tools[name].Host)
 			}

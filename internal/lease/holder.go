@@ -44,26 +44,11 @@ func (h *Holder) Renew(ctx context.Context, offer host.Offer) error {
 	return err
 }
 
+// Report sets what the next renewals say that the holder is doing.
+func (h *Holder) Report(activity host.Activity) { h.lease.Activity = activity }
+
 // Release says that the holder has no box and will start none.
 func (h *Holder) Release(ctx context.Context) error {
-	h.lease.Released = true
-	return h.Renew(ctx, host.Offer{})
-}
-
-func open(keys trust.Verifier, m bus.Message) (lease host.Lease, ok bool) {
-	ok = json.Unmarshal(m.Data, &lease) == nil && lease.Version == host.LeaseVersion && m.Subject == bus.Hosts.Subject(string(lease.Holder.Host))
-	claim := trust.Claim{Service: trust.Perimeter, At: trust.Now, Host: string(lease.Holder.Host)}
-	return lease, ok && m.Signature().Check(keys, claim, m.Subject, m.Data) == nil
-}
-
-// Current returns the leases in the bucket that are neither released nor, by
-// the bus's clock and ours, past their period. It is for showing, not deciding.
-func Current(ctx context.Context, b *bus.Bus, keys trust.Verifier) (leases []host.Lease, err error) {
-	err = b.Scan(ctx, bus.Query{Stream: bus.Hosts.Stream()}, func(m bus.Message) error {
-		if lease, ok := open(keys, m); ok && !lease.Released && time.Since(m.Time) < lease.Period() {
-			leases = append(leases, lease)
-		}
-		return nil
-	})
-	return leases, err
+	h.lease.Released, h.lease.Load = true, host.Load{}
+	return h.Renew(ctx, h.lease.Offer)
 }

@@ -27,18 +27,21 @@ type Observer struct {
 	bus     *bus.Bus
 	keys    trust.Verifier
 	changed func()
-	arrived chan struct{}
 
 	mu     sync.Mutex
-	roster roster
+	roster *roster
 	seen   uint64
+	// arrived is closed, and replaced, at each message.
+	arrived chan struct{}
+	// sorted is what Known returns, until that changes.
+	sorted []Sighting
 }
 
 // Observe reads the leases that exist, and goes on watching until ctx ends.
-// It calls changed whenever Live or Lost may have a new answer. A holder that
+// It calls changed whenever Known or Lost may have a new answer. A holder that
 // it has never heard of gets the fallback period.
 func Observe(ctx context.Context, b *bus.Bus, keys trust.Verifier, fallback time.Duration, changed func()) (*Observer, error) {
-	o := &Observer{bus: b, keys: keys, changed: changed, arrived: make(chan struct{}, 1), roster: newRoster(fallback)}
+	o := &Observer{bus: b, keys: keys, changed: changed, arrived: make(chan struct{}), roster: newRoster(fallback)}
 	query := bus.Query{Stream: bus.Hosts.Stream()}
 	if err := bus.Retry(ctx, func() error { return b.Scan(ctx, query, o.see) }); err != nil {
 		return nil, err
@@ -50,11 +53,26 @@ func Observe(ctx context.Context, b *bus.Bus, keys trust.Verifier, fallback time
 	return o, nil
 }
 
-// Live returns the leases of the holders that can take work.
-func (o *Observer) Live() []host.Lease {
+// Known lists, in order, the hosts that were heard from in the last two minutes,
+// with their latest offers. The caller must not change the list.
+func (o *Observer) Known() []Sighting {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return o.roster.live()
+	if o.sorted == nil {
+		o.sorted = o.roster.known()
+	}
+	return o.sorted
+}
+
+// CaughtUp reports whether Known now holds every lease that was stored before the call.
+func (o *Observer) CaughtUp(ctx context.Context) bool { return o.echo(ctx) }
+
+// Patient reports whether the observer has been awake and connected for long
+// enough to have heard from every host that is alive.
+func (o *Observer) Patient() bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.roster.patient()
 }
 
 // Lost reports whether the holder is to be given up.
@@ -65,15 +83,16 @@ func (o *Observer) Lost(holder host.Holder) bool {
 }
 
 func (o *Observer) see(m bus.Message) error {
-	lease, ok := open(o.keys, m)
+	found, ok := open(o.keys, m)
 	o.mu.Lock()
 	o.seen = m.Seq
-	changed := ok && o.roster.see(lease)
-	o.mu.Unlock()
-	select {
-	case o.arrived <- struct{}{}:
-	default:
+	changed := ok && o.roster.see(found.Lease, found.Key)
+	if changed {
+		o.sorted = nil
 	}
+	close(o.arrived)
+	o.arrived = make(chan struct{})
+	o.mu.Unlock()
 	if changed {
 		o.changed()
 	}
@@ -106,6 +125,9 @@ func (o *Observer) count(ctx context.Context) {
 			o.roster.doubt()
 		}
 		changed := attentive && o.roster.pass(elapsed)
+		if changed {
+			o.sorted = nil
+		}
 		o.mu.Unlock()
 		if changed {
 			o.changed()
@@ -121,13 +143,13 @@ func (o *Observer) echo(ctx context.Context) bool {
 	seq, err := o.bus.Publish(ctx, nats.NewMsg(bus.Hosts.Subject(echoKey)))
 	for err == nil {
 		o.mu.Lock()
-		seen := o.seen
+		seen, arrived := o.seen, o.arrived
 		o.mu.Unlock()
 		if seen >= seq {
 			return true
 		}
 		select {
-		case <-o.arrived:
+		case <-arrived:
 		case <-ctx.Done():
 			return false
 		}

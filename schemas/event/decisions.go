@@ -51,9 +51,25 @@ type RunRefused struct {
 	FindingsOmitted int               `json:"findings_omitted,omitzero"`
 }
 
-// RunQueued says that a run waits for a host.
+// Wait is what a queued run waits for.
+type Wait string
+
+// The waits.
+const (
+	// WaitProbe is for the hosts to say what they can do.
+	WaitProbe Wait = "probing"
+	// WaitHost is for any host to be alive.
+	WaitHost Wait = "no_host"
+	// WaitReturn is for a host that could run it, and is draining, stopped or lost.
+	WaitReturn Wait = "hosts_away"
+	WaitRoom   Wait = "at_capacity"
+	WaitQuota  Wait = "at_quota"
+)
+
+// RunQueued says that a run waits for a host. One wait gives each reason at most once.
 type RunQueued struct {
 	Attempt Attempt `json:"attempt"`
+	Reason  Wait    `json:"reason"`
 	Why     string  `json:"why"`
 	// Probing means that the wait is for a host to try a rung, and may end in a refusal.
 	Probing bool `json:"probing,omitzero"`
@@ -181,8 +197,8 @@ type BoxExited struct {
 type BoxDied struct {
 	Box
 	Problem *problem.Problem `json:"problem"`
-	// Planned is true if the perimeter was shut down in good order. That does
-	// not count against the run's reprovisions.
+	// Planned is true if the perimeter was drained or shut down in good order,
+	// or gave back a run that it had no room for. That does not count against the run's reprovisions.
 	Planned bool `json:"planned,omitzero"`
 	// Output is omitted if the perimeter died with the box.
 	Output Output `json:"output,omitzero"`

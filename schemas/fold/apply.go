@@ -18,6 +18,8 @@ type Input struct {
 	Event event.Event
 	// Stored is when the bus stored it. A client's own clock is not believed.
 	Stored time.Time
+	// Position is its place in the stream of runs.
+	Position trust.Position
 	// SHA256 is the hash of the bytes that were stored.
 	SHA256 digest.Digest
 }
@@ -56,6 +58,7 @@ func (r *Run) apply(in Input) error {
 	case event.RunQueued:
 		return r.queued(data)
 	case event.RunPlaced:
+		r.PlacedAt = in.Position
 		return r.placed(data)
 	case event.BoxStarting:
 		return r.starting(data, in.Event.Time)
@@ -131,11 +134,11 @@ func (r *Run) refused(by trust.Service, data event.RunRefused) error {
 }
 
 func (r *Run) queued(data event.RunQueued) error {
-	if r.Phase == Queued && r.Waiting == data {
-		return errors.New("the run is already queued for that")
+	if r.Phase == Queued && slices.Contains(r.Waited, data.Reason) {
+		return errors.New("the run has already been queued for that")
 	}
 	err := r.expect(data.Attempt, Admitted, Queued)
-	r.Waiting, r.Phase = data, Queued
+	r.Waiting, r.Waited, r.Phase = data, append(slices.Clip(r.Waited), data.Reason), Queued
 	return err
 }
 
@@ -144,7 +147,7 @@ func (r *Run) placed(data event.RunPlaced) error {
 		return errors.New("that holder is gone")
 	}
 	err := cmp.Or(r.expect(data.Attempt, Admitted, Queued), r.sameRequest(data.Request), r.notStopped())
-	r.Placement, r.Phase, r.Step = &data, Placed, 0
+	r.Placement, r.Phase, r.Step, r.Waited = &data, Placed, 0, nil
 	return err
 }
 
@@ -178,7 +181,10 @@ func (r *Run) died(box event.Box, why *problem.Problem, at time.Time) error {
 	}
 	if r.Phase == Placed {
 		// Nothing ran, so the attempt is not spent: it is placed again.
-		r.Gone, r.Phase = append(slices.Clip(r.Gone), box.Holder), Admitted
+		// A holder that gave it back in good order may have it again.
+		if r.Phase = Admitted; !r.Planned {
+			r.Gone = append(slices.Clip(r.Gone), box.Holder)
+		}
 		return nil
 	}
 	r.Death, r.DiedAt, r.Phase = why, at, Down

@@ -10,6 +10,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
 // Phase is where a run stands.
@@ -56,10 +57,12 @@ type Run struct {
 	Admission *event.RunAdmitted
 	// Refused is the verdict of a checker or resolver that refused the run.
 	Refused *event.RunRefused
-	// Waiting is why the run was last queued.
+	// Waiting is why the run was last queued, and Waited holds every reason since it was last placed.
 	Waiting event.RunQueued
-	// Placement is the resolver's latest verdict.
+	Waited  []event.Wait
+	// Placement is the resolver's latest verdict, and PlacedAt its place in the stream.
 	Placement *event.RunPlaced
+	PlacedAt  trust.Position
 	// Gone lists the holders that were lost before they started this attempt.
 	Gone []host.Holder
 	// Started is the latest box.

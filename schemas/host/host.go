@@ -35,8 +35,17 @@ type Lease struct {
 	Renewal      uint64 `json:"renewal"`
 	PeriodMillis uint32 `json:"period_ms"`
 	Offer        Offer  `json:"offer"`
-	// Released means that the holder has no box and will start none.
+	Activity
+	// Released means that the holder has no box and will start none. The offer stays, as what the host had.
 	Released bool `json:"released,omitzero"`
+}
+
+// Activity is what a holder is doing. It is for people: placement goes by the runs' own events.
+type Activity struct {
+	// Load counts each box until it has been removed.
+	Load Load `json:"load"`
+	// Roster is the serial of the operator's latest change that the holder has acted on.
+	Roster uint64 `json:"roster_serial,omitzero"`
 }
 
 // Period is how long the holder may go unheard before it counts as lost.
@@ -48,6 +57,10 @@ type Offer struct {
 	// Network is true if the host can give a box a way out.
 	Network  bool     `json:"network"`
 	Capacity Capacity `json:"capacity"`
+	// BoxMemory, if set, is what a box that states no memory is limited to and counted as.
+	// Otherwise such a box may take most of the host's, and counts for none.
+	BoxMemory manifest.Bytes  `json:"box_memory,omitzero"`
+	Labels    manifest.Labels `json:"labels,omitempty"`
 }
 
 // Capacity is what all of a host's boxes may take together.

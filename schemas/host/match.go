@@ -17,6 +17,7 @@ const (
 	NetworkNotOffered problem.Reason = "network_not_offered"
 	LimitNotEnforced  problem.Reason = "limit_not_enforced"
 	LargerThanTheHost problem.Reason = "larger_than_host"
+	LabelsNotOffered  problem.Reason = "labels_not_offered"
 	// NotProbed is no refusal: the run waits.
 	NotProbed          problem.Reason = "not_probed"
 	defaultPids                       = 4096
@@ -27,6 +28,10 @@ const (
 // declares. If there is none, the problem names the gap and the fix. Its reason
 // is NotProbed if the answer waits on the rungs that Unprobed lists.
 func (o Offer) Match(m manifest.Manifest) (RungOffer, *problem.Problem) {
+	if !o.Labels.Has(m.Labels) {
+		return RungOffer{}, problem.Refused(LabelsNotOffered, "the run needs the labels %s, and this host has %s", m.Labels, cmp.Or(o.Labels.String(), "none")).
+			Fix("change labels (--label), or have the operator give a host those with BAILEY_LABELS; a tenant's ceiling may add its own")
+	}
 	var absent []RungOffer
 	var unfit *problem.Problem
 	for _, rung := range o.candidates(m) {
@@ -62,9 +67,7 @@ func (o Offer) Unprobed(m manifest.Manifest) (names []manifest.Rung) {
 
 // candidates are the rungs that m would accept, cheapest first.
 func (o Offer) candidates(m manifest.Manifest) []RungOffer {
-	floor := m.EffectiveFloor()
-	// A machine sees nothing of its host, so it cannot stand in for a box that would.
-	usesHost := floor < manifest.FloorMicroVM && (m.Image == "" || len(m.Mounts) > 0)
+	floor, usesHost := m.EffectiveFloor(), usesHost(m)
 	var found []RungOffer
 	for _, name := range manifest.Rungs() {
 		wanted := name == m.Rung || m.Rung == "" && name.Floor() >= floor && (name.Floor() < manifest.FloorMicroVM || !usesHost)
@@ -110,8 +113,7 @@ func (o Offer) describe() string {
 }
 
 func (o Offer) networkGap(m manifest.Manifest, rung RungOffer) *problem.Problem {
-	wayOut := m.Grant.Network == grant.NetworkFull || len(m.Egress) > 0
-	if !wayOut || o.Network || rung.Rung == manifest.RungProcess {
+	if !wayOut(m) || o.Network || rung.Rung == manifest.RungProcess {
 		return nil
 	}
 	return problem.Refused(NetworkNotOffered, "the run needs network %s, and this host gives a box no way out", m.Grant.Network).
@@ -165,6 +167,7 @@ func (o Offer) Limits(rung RungOffer, asked manifest.Resources) Limits {
 			limits.Resources.Memory = share / gib * gib
 		}
 		limits.Resources.Memory = min(limits.Resources.Memory, cmp.Or(rung.Defaults.Memory, share))
+		limits.Resources.Memory = cmp.Or(o.BoxMemory, limits.Resources.Memory)
 	}
 	if asked.Pids == 0 && rung.Limits.Pids.Method != "" {
 		limits.Resources.Pids = defaultPids
@@ -182,17 +185,4 @@ func (o Offer) Limits(rung RungOffer, asked manifest.Resources) Limits {
 		Disk:   by(limits.Resources.Disk != 0, rung.Limits.Disk),
 	}
 	return limits
-}
-
-// Load is what a host's boxes have claimed. Only stated resources count.
-type Load Capacity
-
-// With is the load after one more box.
-func (l Load) With(r manifest.Resources) Load {
-	return Load{Boxes: l.Boxes + 1, Memory: l.Memory + r.Memory, CPUs: l.CPUs + r.CPUs}
-}
-
-// Holds reports whether the load is within c.
-func (c Capacity) Holds(l Load) bool {
-	return l.Boxes <= c.Boxes && l.Memory <= c.Memory && l.CPUs <= c.CPUs
 }

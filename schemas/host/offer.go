@@ -74,6 +74,7 @@ type RungOffer struct {
 	// Defaults are the limits of a box that asks for none, where the rung must have some.
 	Defaults manifest.Resources `json:"defaults,omitzero"`
 	// Unprobed means that no run has needed the rung yet. It is not offered until one has.
+	// A Gap beside it is what was found before, which may have been mended since.
 	Unprobed bool `json:"unprobed,omitzero"`
 	// Probing means that a probe is under way.
 	Probing bool `json:"probing,omitzero"`

@@ -22,6 +22,7 @@ grant: {network: Allowlist}
 budget: {wall_clock_secs: 1, max_commands: 1, max_money_cents: 1, max_api_calls: 1}
 isolation_floor: Gvisor
 image: a
+labels: {pool: a}
 resources: {memory: 1G, cpus: 1, pids: 10, disk: 1G}
 recovery: {checkpoint_every_secs: 1, max_reprovisions: 1}
 ` + actuation
@@ -110,6 +111,7 @@ var widenings = map[string]func(*manifest.Manifest){
 	"Edge.ExpectedDenials.Methods": func(m *manifest.Manifest) { m.ExpectedDenials[0].Methods = m.HTTP[0].Methods },
 	"Edge.ExpectedDenials.Path":    func(m *manifest.Manifest) { m.ExpectedDenials[0].Path = "/a" },
 
+	"Labels":                     func(m *manifest.Manifest) { m.Labels["pool"] = "b" },
 	"Signers":                    func(m *manifest.Manifest) { m.Signers = []manifest.Signer{signerA} },
 	"Tools.Description":          tool(func(t *manifest.Tool) { t.Description = "x" }),
 	"Tools.Capsule":              tool(func(t *manifest.Tool) { t.Capsule = "x" }),

@@ -62,6 +62,7 @@ func readManifest(m *Manifest) reader {
 		"isolation_floor": parsed(&m.Floor, ParseFloor),
 		"rung":            parsed(&m.Rung, ParseRung),
 		"resources":       readResources(&m.Resources),
+		"labels":          readLabels(&m.Labels),
 		"recovery": object(fields{
 			"checkpoint_every_secs": optional(&m.Recovery.CheckpointEverySecs, count),
 			"max_reprovisions":      optional(&m.Recovery.MaxReprovisions, count),

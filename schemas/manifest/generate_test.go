@@ -113,6 +113,7 @@ var redraws = []func(*rapid.T, *manifest.Manifest){
 	func(t *rapid.T, m *manifest.Manifest) { m.Prices = withPrice(t, lessOne(t, m.Prices)) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Prices = pick(t, m.Prices, lessOne(t, m.Prices)) },
 	func(t *rapid.T, m *manifest.Manifest) { m.Signers = some(t, signerA, signerB, "*") },
+	func(t *rapid.T, m *manifest.Manifest) { m.Labels = pick(t, hostLabels...) },
 	withTool, withTool,
 }
 
@@ -173,6 +174,7 @@ var (
 var (
 	amounts          = []uint64{0, 60, 7200, manifest.Unlimited}
 	images           = []manifest.Image{"", "a:1", "oci:/a", manifest.Image("a:1").Pinned(manifest.Default().ID())}
+	hostLabels       = []manifest.Labels{nil, {"a": "1"}, {"a": "2"}, {"b": "true"}, {"a": "1", "b": "true"}, {"a": "2", "b": "true"}}
 	programs         = []string{"cat", "wc"}
 	signerA, signerB = manifest.Signer(strings.Repeat("a", 64)), manifest.Signer(strings.Repeat("1", 64))
 	sizes            = []manifest.Bytes{0, manifest.MinMemory + 1, manifest.MaxBytes}

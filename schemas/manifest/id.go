@@ -60,6 +60,7 @@ func (m Manifest) hashedExtras() members {
 	extras.addIf(m.Rung != "", "rung", canonicalText(m.Rung))
 	extras.addIf(len(resources) > 0, "resources", resources.object())
 	extras.addIf(len(recovery) > 0, "recovery", recovery.object())
+	extras.addIf(len(m.Labels) > 0, "labels", m.Labels.hashed())
 	extras.addIf(m.Image != "", "image", canonicalText(m.Image))
 	extras.addIf(len(m.Mounts) > 0, "mounts", canonicalList(slices.Sorted(slices.Values(m.Mounts)), canonicalText[Mount]))
 	extras.addIf(m.AllowNoBoundary, "allow_no_boundary", "true")

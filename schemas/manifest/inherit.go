@@ -14,7 +14,7 @@ const (
 // It changes nothing that child stated, so only Narrow says whether the result
 // is within ceiling. It copies no image, mount, egress entry, secret, command,
 // mapping, tool, signer, rung or permission: those must be asked for. It does copy
-// ceiling's metered hosts, its prices for models that child does not price, and its rules
+// ceiling's labels and metered hosts, its prices for models that child does not price, and its rules
 // for hosts that child can reach and states none for.
 func Inherit(child, ceiling Manifest) Manifest {
 	b, limit := child.Budget, ceiling.Budget
@@ -35,6 +35,7 @@ func Inherit(child, ceiling Manifest) Manifest {
 		MaxReprovisions:     fill(child.Recovery.MaxReprovisions, ceiling.Recovery.MaxReprovisions, defaultReprovisions),
 	}
 	child.Floor = cmp.Or(child.Floor, max(impliedFloor(child.Grant), ceiling.Floor))
+	child.Labels = child.Labels.Over(ceiling.Labels)
 	child.Edge = inheritEdge(child, ceiling)
 	return child
 }

@@ -20,6 +20,8 @@ const (
 	MaxRules           = 128
 	MaxPrices          = 128
 	MaxSigners         = 64
+	MaxLabels          = 32
+	MaxLabelSize       = 63
 	// MaxFilePrices is for ParsePrices.
 	MaxFilePrices = 1024
 )

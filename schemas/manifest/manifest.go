@@ -23,6 +23,8 @@ type Manifest struct {
 	Rung      Rung        `json:"rung,omitzero"`
 	Resources Resources   `json:"resources,omitzero"`
 	Recovery  Recovery    `json:"recovery,omitzero"`
+	// Labels are those that the box's host must have.
+	Labels Labels `json:"labels,omitempty"`
 	// Egress is where the box may connect under network Allowlist. Under
 	// network Full it adds addresses that are not public.
 	Egress []egress.Entry `json:"egress,omitempty"`

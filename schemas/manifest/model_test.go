@@ -54,6 +54,10 @@ func permits(m manifest.Manifest) authority {
 		a.add(rank >= int(m.Floor), "run at isolation %d", rank)
 		a.add(rank != 0 && rank == int(m.Rung.Floor()), "run at isolation %d", rank)
 	}
+	for _, labels := range hostLabels {
+		elsewhere := m.Labels["a"] != "" && m.Labels["a"] != labels["a"] || m.Labels["b"] != "" && m.Labels["b"] != labels["b"]
+		a.add(!elsewhere, "run on a host with %s", labels)
+	}
 	a.addPrograms(m)
 	for _, file := range []string{"/a", "/a/b/f", "/a/f", "/ab/f", "/c/f", "/etc/f"} {
 		for dir := file; dir != "/"; dir = path.Dir(dir) {

@@ -28,7 +28,7 @@ func Narrow(parent, child Manifest) error {
 	}
 	return firstExcess(parent, Inherit(child, parent),
 		narrowGrant, narrowEgress, narrowBudget, narrowEdge, narrowLadder, narrowResources, narrowImage, narrowMounts, narrowRecovery, narrowActuation,
-		narrowTools)
+		narrowLabels, narrowTools)
 }
 
 // firstExcess takes a child that Inherit has filled.

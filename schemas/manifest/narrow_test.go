@@ -79,7 +79,7 @@ func TestInherit(t *testing.T) {
 		{"{grant: {}, budget: {max_commands: 0}, resources: {cpus: 0.5}, recovery: {checkpoint_every_secs: 0}}", tight,
 			`{grant: {}, isolation_floor: Gvisor, recovery: {checkpoint_every_secs: 0, max_reprovisions: 1},
 			  budget: {wall_clock_secs: 1, max_commands: 0, max_money_cents: 1, max_api_calls: 1},
-			  resources: {memory: 1G, cpus: 0.5, pids: 10, disk: 1G}}`},
+			  resources: {memory: 1G, cpus: 0.5, pids: 10, disk: 1G}, labels: {pool: a}}`},
 	} {
 		if got := manifest.Inherit(parse(t, c.child), parse(t, c.ceiling)); got.ID() != parse(t, c.want).ID() {
 			t.Errorf("%s became %+v", c.child, got)

@@ -111,6 +111,10 @@ func TestInheritIsIdempotentAndConfersNothing(t *testing.T) {
 		}
 		// What it adds to these lists comes after the child's own, and only binds.
 		once.HTTP, once.Metered, once.Prices = first(once.HTTP, len(child.HTTP)), first(once.Metered, len(child.Metered)), first(once.Prices, len(child.Prices))
+		if !once.Labels.Has(child.Labels) {
+			t.Fatalf("%s became %s", child.Labels, once.Labels)
+		}
+		once.Labels = child.Labels
 		once.Budget, once.Resources, once.Recovery, once.Floor = child.Budget, child.Resources, child.Recovery, child.Floor
 		if !reflect.DeepEqual(once, child) {
 			t.Fatalf("%+v became %+v", child, once)

@@ -53,6 +53,7 @@ func TestSchemaAndParserAgreeAtEachLimit(t *testing.T) {
 		}
 		return strings.Join(all, ",")
 	}
+	labels := func(n int) string { return strings.ReplaceAll(tools(n), `{"command":["a"]}`, `"a"`) }
 	for _, c := range []struct{ format, within, beyond string }{
 		{`"version":%s`, fmt.Sprint(manifest.Version), fmt.Sprint(manifest.Version + 1)},
 		{`"goal":{"description":"%s"}`, filler(manifest.MaxDescriptionSize), filler(manifest.MaxDescriptionSize + 1)},
@@ -88,6 +89,12 @@ func TestSchemaAndParserAgreeAtEachLimit(t *testing.T) {
 		{`"metered":[%s]`, items(manifest.MaxEgressEntries, `"a"`), items(manifest.MaxEgressEntries+1, `"a"`)},
 		{`"prices":[{"model":"%s","input":0,"output":0}]`, filler(128), filler(129)},
 		{`"prices":[{"model":"m","input":0,"output":0,"context_tokens":%s}]`, "1000000000", "1000000001"},
+		{`"labels":{%s}`, labels(manifest.MaxLabels), labels(manifest.MaxLabels + 1)},
+		{`"labels":{"%s":"a"}`, filler(manifest.MaxLabelSize), filler(manifest.MaxLabelSize + 1)},
+		{`"labels":{"a":"%s"}`, filler(manifest.MaxLabelSize), filler(manifest.MaxLabelSize + 1)},
+		{`"labels":{"%s":"a"}`, "example.org/a_b-c", "A"},
+		{`"labels":{"a":"%s"}`, "A.b_c-1", "a,b=c"},
+		{`"labels":{"a":"%s"}`, "0", ""},
 		{`"signers":[%s]`, items(manifest.MaxSigners, `"*"`), items(manifest.MaxSigners+1, `"*"`)},
 		{`"signers":["%s"]`, filler(64), filler(63)},
 		{`"tools":{%s}`, tools(manifest.MaxTools), tools(manifest.MaxTools + 1)},

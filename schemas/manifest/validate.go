@@ -26,7 +26,7 @@ func (m Manifest) Validate() error {
 
 func (m Manifest) fault() *fault {
 	for _, check := range []func() *fault{
-		m.checkGrant, m.Goal.check, m.checkLadder, m.Resources.check, m.Recovery.check,
+		m.checkGrant, m.Goal.check, m.checkLadder, m.Resources.check, m.Recovery.check, m.Labels.check,
 		m.checkEgress, m.checkEdge, m.Image.check, m.checkMounts, m.Actuation.check, m.checkSigners, m.checkTools, m.checkSize,
 	} {
 		if f := check(); f != nil {

@@ -42,7 +42,7 @@ func newAttempt(ctx context.Context, p *perimeter, run fold.Run, lineage lineage
 
 // follow acts on the run's latest state, and returns an event if the attempt
 // broke down before it could write its own last one.
-func (a *attempt) follow(run *fold.Run, family *fold.Family) event.Data {
+func (a *attempt) follow(run *fold.Run, family *fold.Family, draining bool) event.Data {
 	a.revoked.Store(new(family.Revoked(run)))
 	if why := family.Orphaned(run); why != nil {
 		a.halt(halt{cause: event.CauseStopped, why: why})
@@ -50,10 +50,18 @@ func (a *attempt) follow(run *fold.Run, family *fold.Family) event.Data {
 	if run.Stop != nil {
 		a.halt(stopped(*run.Stop))
 	}
-	if why := a.breakdown.Load(); why != nil {
+	// A tool call has no checkpoint to go on from, so it is left to finish.
+	if parent := run.Request.Parent; draining && a.halted() == nil && (parent == nil || parent.Tool == "") {
+		a.halt(halt{planned: true, death: drained(a.p.holder.Host)})
+	}
+	switch why, h := a.breakdown.Load(), a.halted(); {
+	case why == nil:
+		return nil
+	case run.Phase == fold.Placed && h != nil && h.death != nil && h.death.Reason == reasonDraining:
+		return giveBack(run, h.death)
+	default:
 		return event.BoxDied{Box: run.Box(), Problem: why}
 	}
-	return nil
 }
 
 func (a *attempt) live(ctx context.Context) {

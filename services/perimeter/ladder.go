@@ -5,12 +5,9 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -44,19 +41,17 @@ type ladder struct {
 	settled time.Time
 }
 
-func newLadder(ctx context.Context, config Config) (*ladder, error) {
-	var memory unix.Sysinfo_t
-	if err := unix.Sysinfo(&memory); err != nil {
-		return nil, fmt.Errorf("measuring the host's memory: %w", err)
+func newLadder(ctx context.Context, config Config, worker bool) (*ladder, error) {
+	machine, err := measure()
+	if err != nil {
+		return nil, err
 	}
 	l := &ladder{
 		rungs: map[manifest.Rung]box.Rung{}, memory: probeCache{dir: config.Cache, guest: config.Guest},
 		changed: make(chan struct{}, 1), probing: map[manifest.Rung]bool{},
-		offered: host.Offer{Network: true, Capacity: host.Capacity{
-			Boxes:  config.MaxBoxes,
-			Memory: manifest.Bytes(memory.Totalram) * manifest.Bytes(memory.Unit) >> 20 << 20,
-			CPUs:   manifest.CPUs(runtime.NumCPU() * 1000),
-		}},
+	}
+	if l.offered, err = config.Share.offer(machine, worker); err != nil {
+		return nil, err
 	}
 	var cheap []manifest.Rung
 	for _, name := range rungs.Names() {
@@ -67,14 +62,23 @@ func newLadder(ctx context.Context, config Config) (*ladder, error) {
 		rung := rungs.New(name, box.Config{
 			Dir: dir, Guest: config.Guest, Private: config.Private, Cache: config.Cache, Kernel: config.Kernel, BootTimeout: config.BootTimeout,
 		})
+		if config.TestOnlyRungs != nil {
+			if rung = config.TestOnlyRungs[name]; rung == nil {
+				continue
+			}
+		}
 		if err := rung.Sweep(ctx); err != nil {
 			return nil, fmt.Errorf("removing the boxes that an earlier perimeter left in %s: %w", dir, err)
 		}
 		l.rungs[name] = rung
-		l.offered.Rungs = append(l.offered.Rungs, host.RungOffer{Rung: name, Unprobed: true})
-		if _, costly := rung.(box.Costly); !costly {
+		offer := host.RungOffer{Rung: name, Unprobed: true}
+		if costly, ok := rung.(box.Costly); !ok {
 			cheap = append(cheap, name)
+		} else if worker {
+			// While the host is away, no run need wait for a rung that it plainly lacks.
+			_, offer.Gap = costly.Survey()
 		}
+		l.offered.Rungs = append(l.offered.Rungs, offer)
 	}
 	l.probe(ctx, host.Probe{Rungs: cheap})
 	l.probes.Wait()
@@ -121,8 +125,8 @@ func (l *ladder) forgetGaps() {
 		return
 	}
 	for _, rung := range l.offered.Rungs {
-		if rung.Gap != nil {
-			l.set(host.RungOffer{Rung: rung.Rung, Unprobed: true})
+		if rung.Gap != nil && !rung.Unprobed {
+			l.set(host.RungOffer{Rung: rung.Rung, Gap: rung.Gap, Unprobed: true})
 		}
 	}
 }
@@ -131,8 +135,5 @@ func (l *ladder) forgetGaps() {
 func (l *ladder) set(rung host.RungOffer) {
 	l.offered.Rungs = slices.Clone(l.offered.Rungs)
 	l.offered.Rungs[slices.IndexFunc(l.offered.Rungs, func(r host.RungOffer) bool { return r.Rung == rung.Rung })] = rung
-	select {
-	case l.changed <- struct{}{}:
-	default:
-	}
+	signal(l.changed)
 }

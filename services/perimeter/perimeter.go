@@ -18,6 +18,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
 // shutdownLimit bounds the last checkpoints of a perimeter that is told to stop.
@@ -36,13 +37,15 @@ type Config struct {
 	Ceilings ceiling.Lookup
 	Edge     EdgeConfig
 	Reserve  diskspace.Reserve
-	MaxBoxes uint32
+	Share    Share
 	Lease    time.Duration
 	// KeepOutput is how much of each box's output stays on the bus.
 	KeepOutput manifest.Bytes
 	// Cache, Kernel and BootTimeout are as in box.Config.
 	Cache, Kernel string
 	BootTimeout   time.Duration
+	// TestOnlyRungs, if set, take the place of the real ones.
+	TestOnlyRungs map[manifest.Rung]box.Rung
 }
 
 type perimeter struct {
@@ -56,18 +59,19 @@ type perimeter struct {
 	working sync.WaitGroup
 	// occupied wakes the watch when there is something to watch.
 	occupied chan struct{}
+	// emptied has the lease renewed, because a drain is complete.
+	emptied chan struct{}
 
 	mu       sync.Mutex
 	attempts map[attemptID]*attempt
 	stores   map[event.Tenant]*blob.Store
 	// frozen is true while the lease is in doubt.
-	frozen   bool
-	draining bool
-}
-
-type attemptID struct {
-	run     event.Key
-	attempt event.Attempt
+	frozen bool
+	// draining is the operator's order, and stopping this process's own end.
+	draining, stopping bool
+	activity           host.Activity
+	// cramped means that a placed run waits for a box to be removed.
+	cramped bool
 }
 
 // Run serves until ctx ends. It then checkpoints its boxes and reports them
@@ -79,13 +83,14 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	}
 	defer release()
 	p := &perimeter{
-		env: env, config: config, holder: holder, loop: service.NewLoop(env), occupied: make(chan struct{}, 1),
+		env: env, config: config, holder: holder, loop: service.NewLoop(env),
+		occupied: make(chan struct{}, 1), emptied: make(chan struct{}, 1),
 		attempts: map[attemptID]*attempt{}, stores: map[event.Tenant]*blob.Store{},
 	}
-	if p.ladder, err = newLadder(ctx, config); err != nil {
+	if p.ladder, err = newLadder(ctx, config, env.Member != nil); err != nil {
 		return err
 	}
-	// The work outlives ctx by as long as draining takes.
+	// The work outlives ctx by as long as the last checkpoints take.
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
 	probing, stopProbing := context.WithCancel(ctx)
@@ -117,7 +122,7 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	case err = <-failed:
 		stop()
 	}
-	p.drain()
+	p.evacuate()
 	stop()
 	background.Wait()
 	presence.release(context.WithoutCancel(ctx))
@@ -128,67 +133,16 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 // saved or reported any more, so boxes are destroyed at once.
 var ErrBusGone = errors.New("the bus can no longer store anything")
 
-func (p *perimeter) drain() {
+func shutDown() *problem.Problem {
+	return problem.Failed("perimeter_stopped", "its perimeter was shut down")
+}
+
+func (p *perimeter) evacuate() {
 	p.mu.Lock()
-	p.draining = true
+	p.stopping = true
 	p.mu.Unlock()
-	p.each(func(a *attempt) {
-		a.halt(halt{planned: true, death: problem.Failed("perimeter_stopped", "its perimeter was shut down")})
-	})
+	p.each(func(a *attempt) { a.halt(halt{planned: true, death: shutDown()}) })
 	p.working.Wait()
-}
-
-// decide makes this host's boxes match the runs that are placed on it.
-func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.Plan) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	current := map[attemptID]bool{}
-	offer, family := p.ladder.offer(), fold.FamilyOf(open)
-	for _, run := range open {
-		if run.Phase == fold.Admitted || run.Phase == fold.Queued {
-			p.probe(host.Probe{Rungs: offer.Unprobed(run.Manifest())})
-		}
-		if !run.Held() || run.Placement.Holder.Host != p.holder.Host {
-			continue
-		}
-		if run.Placement.Holder != p.holder {
-			// We hold the host's lock and have swept it, so there is no need to wait out a lease.
-			plan.Add(run.Key, event.BoxDied{Box: run.Box(), Problem: problem.Failed("perimeter_restarted", "its perimeter was restarted")})
-			continue
-		}
-		id := attemptID{run: run.Key, attempt: run.Attempt}
-		current[id] = true
-		if p.attempts[id] == nil && !p.draining && family.Orphaned(run) == nil {
-			p.attempts[id] = p.launch(ctx, *run, lineageOf(family, run))
-		}
-		if a := p.attempts[id]; a != nil {
-			plan.Add(run.Key, a.follow(run, family))
-		}
-	}
-	for id, a := range p.attempts {
-		if !current[id] {
-			a.abandon()
-			delete(p.attempts, id)
-		}
-	}
-	return plan
-}
-
-// launch needs p.mu.
-func (p *perimeter) launch(ctx context.Context, run fold.Run, lineage lineage) *attempt {
-	tenant := run.Key.Tenant
-	if p.stores[tenant] == nil {
-		p.stores[tenant] = blob.Open(p.env.Bus.For(tenant).JS, string(tenant))
-	}
-	ctx, abandon := context.WithCancel(ctx)
-	a := newAttempt(ctx, p, run, lineage, p.stores[tenant], abandon)
-	a.setFrozen(p.frozen)
-	p.working.Go(func() { a.live(ctx) })
-	select {
-	case p.occupied <- struct{}{}:
-	default:
-	}
-	return a
 }
 
 // each calls visit for every attempt, and returns how many there were.

@@ -19,6 +19,8 @@ type presence struct {
 	holder *lease.Holder
 	// renewed is when the last renewal that succeeded was sent.
 	renewed time.Time
+	// reported is what that renewal said that the host was doing.
+	reported host.Activity
 	// asked holds clients' requests for a probe. One that finds it full is dropped, and asks again.
 	asked chan *nats.Msg
 }
@@ -38,10 +40,11 @@ func (pr *presence) beat() time.Duration { return pr.p.config.Lease / 4 }
 func (pr *presence) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, pr.beat())
 	defer cancel()
-	sent := time.Now()
+	sent, doing := time.Now(), pr.p.doing()
+	pr.holder.Report(doing)
 	err := pr.holder.Renew(ctx, pr.p.ladder.offer())
 	if err == nil {
-		pr.renewed = sent
+		pr.renewed, pr.reported = sent, doing
 	}
 	return err
 }
@@ -66,6 +69,7 @@ func (pr *presence) keep(ctx context.Context) {
 		case <-pr.p.ladder.changed:
 			// A waiting run may now need the next rung up.
 			pr.p.loop.Poke()
+		case <-pr.p.emptied:
 		case request := <-pr.asked:
 			pr.answer(ctx, request)
 			continue
@@ -82,7 +86,7 @@ func (pr *presence) keep(ctx context.Context) {
 	}
 }
 
-// answer replies once the lease shows the probes that the request began.
+// answer replies once the lease shows the probes that the request began, and the load.
 func (pr *presence) answer(ctx context.Context, request *nats.Msg) {
 	var wanted host.Probe
 	if err := json.Unmarshal(request.Data, &wanted); err != nil {
@@ -90,7 +94,7 @@ func (pr *presence) answer(ctx context.Context, request *nats.Msg) {
 		return
 	}
 	before := pr.p.ladder.offer()
-	if pr.p.probe(wanted); reflect.DeepEqual(before, pr.p.ladder.offer()) || pr.renew(ctx) == nil {
+	if pr.p.probe(wanted); reflect.DeepEqual(before, pr.p.ladder.offer()) && pr.reported == pr.p.doing() || pr.renew(ctx) == nil {
 		_ = request.Respond(nil) // the client reads the leases either way
 	}
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/trust"
+	"github.com/bailey-runtime/bailey/services/perimeter"
 )
 
 // Config is how the services are set up.
@@ -29,7 +30,7 @@ type Config struct {
 
 	// Host names the perimeter's directory in the home.
 	Host       string
-	MaxBoxes   uint32
+	Share      perimeter.Share
 	Lease      time.Duration
 	Reserve    diskspace.Reserve
 	KeepOutput manifest.Bytes
@@ -47,6 +48,10 @@ type Config struct {
 // they reach a daemon that is started on demand.
 const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store (~/.local/state/bailey)
   BAILEY_MAX_BOXES     boxes at one time; further runs queue (64)
+  BAILEY_MEMORY        memory for all boxes together (the host's; in a fleet, 90% of it)
+  BAILEY_CPUS          CPUs that boxes may ask for together (the host's)
+  BAILEY_BOX_MEMORY    memory of a box that states none (in a fleet, 2G or a quarter of all)
+  BAILEY_LABELS        what runs can require of this host, as in region=eu,gpu=a100
   BAILEY_DISK_RESERVE  free disk below which runs are refused or ended (256M)
   BAILEY_KEEP_OUTPUT   output kept of each box (64M)
   BAILEY_LEASE         silence after which a host is lost (10s)
@@ -60,7 +65,8 @@ const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store 
 
 // Settings reads the environment.
 func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
-	config = Config{Home: dir, MaxBoxes: 64, KeepOutput: 64 << 20, Lease: lease.DefaultPeriod, Level: zerolog.InfoLevel}
+	config = Config{Home: dir, KeepOutput: 64 << 20, Lease: lease.DefaultPeriod, Level: zerolog.InfoLevel}
+	config.Share.Boxes = 64
 	config.private, idle = []string{string(dir)}, 10*time.Minute
 	if config.Reserve, err = diskspace.FromEnv(string(dir)); err != nil {
 		return config, idle, err
@@ -72,7 +78,11 @@ func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
 		return uint32(n), err
 	}
 	return config, idle, errors.Join(
-		setting("BAILEY_MAX_BOXES", &config.MaxBoxes, parseCount, 1, 60_000),
+		setting("BAILEY_MAX_BOXES", &config.Share.Boxes, parseCount, 1, 60_000),
+		setting("BAILEY_MEMORY", &config.Share.Memory, manifest.ParseBytes, manifest.MinMemory, manifest.MaxBytes),
+		setting("BAILEY_BOX_MEMORY", &config.Share.BoxMemory, manifest.ParseBytes, manifest.MinMemory, manifest.MaxBytes),
+		setting("BAILEY_CPUS", &config.Share.CPUs, manifest.ParseCPUs, manifest.MinCPUs, manifest.MaxCPUs),
+		labels(&config.Share.Labels),
 		setting("BAILEY_KEEP_OUTPUT", &config.KeepOutput, manifest.ParseBytes, 1<<20, 1<<40),
 		setting("BAILEY_LEASE", &config.Lease, time.ParseDuration, lease.MinPeriod, lease.MaxPeriod),
 		setting("BAILEY_IDLE", &idle, time.ParseDuration, time.Second, 365*24*time.Hour),
@@ -81,7 +91,18 @@ func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
 	)
 }
 
-func setting[T uint32 | manifest.Bytes | time.Duration | zerolog.Level](name string, value *T, parse func(string) (T, error), least, most T) error {
+func labels(value *manifest.Labels) (err error) {
+	text := os.Getenv("BAILEY_LABELS")
+	if text == "" {
+		return nil
+	}
+	if *value, err = manifest.ParseLabels(text); err != nil {
+		return problem.Invalid("bad_setting", "BAILEY_LABELS: %v", err).Fix("%s", problem.From(err).Hint)
+	}
+	return nil
+}
+
+func setting[T uint32 | manifest.Bytes | manifest.CPUs | time.Duration | zerolog.Level](name string, value *T, parse func(string) (T, error), least, most T) error {
 	text := os.Getenv(name)
 	if text == "" {
 		return nil
