@@ -15,7 +15,8 @@ import (
 const (
 	chunkSize = 128 << 10
 	// silence is how long the server may say nothing.
-	silence = time.Minute
+	silence   = time.Minute
+	spreading = 5 * time.Second
 	// settling is how long it may take over a stream once it has all of it.
 	settling = time.Hour
 )
@@ -36,6 +37,11 @@ func ask(ctx context.Context, conn *nats.Conn, subject string, body []byte, limi
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
 	reply, err := conn.RequestWithContext(ctx, subject, body)
+	// One node may name a subject before another has heard of it. Nothing was delivered, so it is safe to ask again.
+	for until := time.Now().Add(spreading); errors.Is(err, nats.ErrNoResponders) && time.Now().Before(until); {
+		time.Sleep(10 * time.Millisecond)
+		reply, err = conn.RequestWithContext(ctx, subject, body)
+	}
 	if err != nil || len(reply.Data) == 0 {
 		return a, err
 	}

@@ -63,7 +63,7 @@ func (c *Cluster) refill(ctx context.Context, dir *backup.Dir, wait time.Duratio
 	// Backwards, so that no stream is ever there without those that it refers to.
 	for _, n := range slices.Backward(missing) {
 		stream := dir.Streams[n]
-		err := dir.Restore(ctx, buses[stream.Account].Conn, n)
+		err := whenPlaceable(wait, func() error { return dir.Restore(ctx, buses[stream.Account].Conn, n) })
 		if err == nil {
 			err = within(ctx, wait, func(ctx context.Context) error { return replicated(ctx, buses[stream.Account], stream) })
 		}
@@ -72,6 +72,17 @@ func (c *Cluster) refill(ctx context.Context, dir *backup.Dir, wait time.Duratio
 		}
 	}
 	return nil
+}
+
+// whenPlaceable waits for nodes that have only just met. Any other failure may have left a stream half made.
+func whenPlaceable(wait time.Duration, create func() error) error {
+	const noPeers, notAvailable jetstream.ErrorCode = 10005, 10008
+	for deadline := time.Now().Add(wait); ; time.Sleep(100 * time.Millisecond) {
+		err := create()
+		if api, ok := errors.AsType[*jetstream.APIError](err); !ok || api.ErrorCode != noPeers && api.ErrorCode != notAvailable || time.Now().After(deadline) {
+			return err
+		}
+	}
 }
 
 // clearTheWay gives the nodes their accounts, unless a service is connected: it
