@@ -104,7 +104,7 @@ func (r *reader) result() error {
 	return r.stopped
 }
 
-func (r *reader) read(ctx context.Context) error {
+func (r *reader) open(ctx context.Context) (jetstream.Consumer, error) {
 	config := jetstream.OrderedConsumerConfig{
 		FilterSubjects: r.query.Subjects, HeadersOnly: r.query.HeadersOnly,
 		InactiveThreshold: idleConsumer, MaxResetAttempts: 1,
@@ -113,7 +113,14 @@ func (r *reader) read(ctx context.Context) error {
 	if r.query.LastOnly && r.query.After == 0 {
 		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverLastPerSubjectPolicy, 0
 	}
-	consumer, err := r.bus.JS.OrderedConsumer(ctx, r.query.Stream, config)
+	// The answer never comes if the consumer is given to a node that has just failed.
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	return r.bus.JS.OrderedConsumer(ctx, r.query.Stream, config)
+}
+
+func (r *reader) read(ctx context.Context) error {
+	consumer, err := r.open(ctx)
 	if err != nil {
 		return err
 	}
@@ -133,10 +140,13 @@ func (r *reader) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.query.After = m.Seq
 		began := time.Now()
-		if r.stopped = r.each(m); r.stopped != nil {
-			return nil
+		// A replica that is behind may start earlier than it was asked to.
+		if m.Seq > r.query.After {
+			r.query.After = m.Seq
+			if r.stopped = r.each(m); r.stopped != nil {
+				return nil
+			}
 		}
 		if left--; !r.follow && (left <= 0 || pending == 0) && m.Seq >= r.until {
 			return nil
