@@ -115,9 +115,13 @@ func (r *Run) Tail(ctx context.Context, w io.Writer) error {
 
 // Tail writes the lines of all the tenant's chains as the auditor adds them,
 // after those already there if past is set, until ctx ends. Each line is
-// checked to be the auditor's; the links between them are not.
+// checked to be the auditor's; the links between them are not. With a fleet's
+// credential that is no tenant's, and no Options.Tenant, it is every tenant's.
 func (c *Client) Tail(ctx context.Context, w io.Writer, past bool) error {
 	query := bus.Query{Stream: event.AuditStream, Subjects: []string{c.tenant.Every().AuditSubject()}}
+	if c.anyTenant {
+		query.Subjects = nil
+	}
 	if !past {
 		state, err := c.bus.State(ctx, query.Stream, "")
 		if err != nil {

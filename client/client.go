@@ -61,6 +61,8 @@ type Client struct {
 	keys   trust.Verifier
 	// member is set for a fleet's credential.
 	member *member.Credential
+	// anyTenant is true if that credential is no tenant's, and none was named.
+	anyTenant bool
 	// pinned is true if the auditor's key came from anywhere but the bus.
 	pinned bool
 	// daemon and reserve are set for the local daemon only.
@@ -114,6 +116,7 @@ func (c *Client) adopt(creds string) (err error) {
 		return problem.Invalid("wrong_tenant", "the credential is for the tenant %q, and not for %.40q", own, c.tenant).Fix("leave out --tenant")
 	}
 	c.tenant = cmp.Or(c.tenant, c.member.Tenant)
+	c.anyTenant = c.tenant == ""
 	return nil
 }
 

@@ -38,7 +38,7 @@ func (r *Run) Follow(ctx context.Context, w Watcher) (Status, error) {
 	defer fail(nil)
 	out := r.newOutput(w)
 	if out.Wanted() {
-		if err := cmp.Or(r.c.notForReaders("read output"), r.attach()); err != nil {
+		if err := r.attach(); err != nil {
 			return Status{}, r.c.explain(err)
 		}
 	} else {
@@ -84,9 +84,6 @@ func (r *Run) Follow(ctx context.Context, w Watcher) (Status, error) {
 // Logs writes the output that the run has printed so far. Only the Watcher's
 // Stdout, Stderr and Gap are used.
 func (r *Run) Logs(ctx context.Context, w Watcher) (Status, error) {
-	if err := r.c.notForReaders("read output"); err != nil {
-		return Status{}, err
-	}
 	defer r.detach()
 	if err := cmp.Or(r.key.Validate(), r.attach()); err != nil {
 		return Status{}, r.c.explain(err)
@@ -103,5 +100,5 @@ func (r *Run) Logs(ctx context.Context, w Watcher) (Status, error) {
 }
 
 func (r *Run) newOutput(w Watcher) *trail.Output {
-	return trail.NewOutput(r.c.bus, r.c.keys, r.key, trail.Sinks{Stdout: w.Stdout, Stderr: w.Stderr, Gap: w.Gap}, &r.position)
+	return trail.NewOutput(r.c.bus.For(r.key.Tenant), r.c.keys, r.key, trail.Sinks{Stdout: w.Stdout, Stderr: w.Stderr, Gap: w.Gap}, &r.position)
 }

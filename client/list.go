@@ -27,6 +27,9 @@ type listed struct {
 
 // index lists the tenant's runs, newest first, without reading their chains.
 func (c *Client) index(ctx context.Context) ([]listed, error) {
+	if c.anyTenant {
+		return nil, problem.Invalid("no_tenant", "this credential reaches every tenant, and none is named").Fix("add --tenant NAME")
+	}
 	var runs []listed
 	query := bus.Query{Stream: event.AuditStream, Subjects: []string{c.tenant.Every().AuditSubject()}, LastOnly: true}
 	err := c.bus.Scan(ctx, query, func(m bus.Message) error {

@@ -83,12 +83,24 @@ operator and for two of each control service. Whoever can read DIR owns the flee
 }
 
 func (o *operator) applyCommand() *cobra.Command {
-	return o.on(&cobra.Command{
+	var overwrite bool
+	cmd := &cobra.Command{
 		Use: "apply", Short: "Create the accounts and streams, and publish the roster", Args: cobra.NoArgs,
-		Long:    "Make the servers agree with the cluster's directory. It is safe to repeat, and finishes any change that was cut short.",
+		Long: `Make the servers agree with the cluster's directory. It is safe to repeat, and
+finishes any change that was cut short.
+
+A copy of the directory that missed a change is refused. If no later copy is left,
+--overwrite takes the fleet back to it: credentials revoked since can connect again,
+and those added since can never be revoked.`,
 		Example: "  bailey cluster apply --dir fleet",
-	}, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
-		applied, err := c.Apply(ctx)
+	}
+	cmd.Flags().BoolVar(&overwrite, "overwrite", false, "apply a directory that is out of date")
+	return o.on(cmd, func(ctx context.Context, c *cluster.Cluster, _ []string) error {
+		apply := c.Apply
+		if overwrite {
+			apply = c.Overwrite
+		}
+		applied, err := apply(ctx)
 		if err != nil {
 			return err
 		}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"net/netip"
 	"os"
 	"os/signal"
 	"path/filepath"
@@ -16,21 +17,27 @@ import (
 
 // withNATS adds `nats` to the serve command.
 func withNATS(serve *cobra.Command) *cobra.Command {
-	var config, store string
+	var config, store, monitor string
 	cmd := &cobra.Command{
 		Use: "nats --config FILE", Short: "Run one NATS server of a fleet", Args: cobra.NoArgs,
 		Long:    "Run one NATS server of a fleet, in the foreground. SIGHUP makes it read its configuration and certificate again.",
 		Example: "  bailey serve nats --config fleet/nodes/n1/nats.conf --store /var/lib/bailey-nats",
-		RunE:    func(cmd *cobra.Command, _ []string) error { return serveNATS(cmd.Context(), config, store) },
+		RunE:    func(cmd *cobra.Command, _ []string) error { return serveNATS(cmd.Context(), config, store, monitor) },
 	}
 	cmd.Flags().StringVar(&config, "config", "", "the node's nats.conf `file`")
 	cmd.Flags().StringVar(&store, "store", "", "`directory` for streams and accounts (default: store, beside the configuration)")
+	cmd.Flags().StringVar(&monitor, "monitor", "", "serve NATS's /healthz and statistics on this loopback `address`")
 	cobra.CheckErr(cmd.MarkFlagRequired("config"))
 	serve.AddCommand(cmd)
 	return serve
 }
 
-func serveNATS(ctx context.Context, config, store string) (err error) {
+func serveNATS(ctx context.Context, config, store, monitor string) (err error) {
+	address, _ := netip.ParseAddrPort(monitor) // what is no address is not loopback
+	if monitor != "" && !address.Addr().IsLoopback() {
+		return problem.Invalid("bad_address", "--monitor is %.80q, and would show every tenant's subjects to whoever reaches it", monitor).
+			Fix("use a loopback address, such as 127.0.0.1:8222")
+	}
 	if store != "" {
 		if store, err = filepath.Abs(store); err != nil {
 			return err
@@ -47,7 +54,7 @@ func serveNATS(ctx context.Context, config, store string) (err error) {
 	reload := make(chan os.Signal, 1)
 	signal.Notify(reload, syscall.SIGHUP)
 	log := zerolog.New(os.Stderr).Level(zerolog.InfoLevel).With().Timestamp().Str("service", "nats").Logger()
-	node, err := broker.StartNode(config, store, log)
+	node, err := broker.StartNode(broker.NodeConfig{File: config, Store: store, Monitor: address}, log)
 	if err != nil {
 		return err
 	}

@@ -3,6 +3,7 @@ package broker
 import (
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -22,14 +23,21 @@ func StoreSettings(dir string) string {
 // Node is one server of a fleet's cluster.
 type Node struct {
 	*Broker
-	config, store string
-	accounts      server.AccountResolver
+	config   NodeConfig
+	accounts server.AccountResolver
 }
 
-// StartNode runs a server from a configuration file, whose relative paths start
-// at the working directory. store, if set, replaces the one that it names.
-func StartNode(config, store string, log zerolog.Logger) (*Node, error) {
-	n := &Node{config: config, store: store}
+// NodeConfig is a configuration file, whose relative paths start at the working directory, and what overrides it.
+type NodeConfig struct {
+	File  string
+	Store string
+	// Monitor, if valid, is where NATS serves its health and statistics, to anyone.
+	Monitor netip.AddrPort
+}
+
+// StartNode returns once the server takes connections.
+func StartNode(config NodeConfig, log zerolog.Logger) (*Node, error) {
+	n := &Node{config: config}
 	options, err := n.options()
 	if err != nil {
 		return nil, err
@@ -44,9 +52,13 @@ func StartNode(config, store string, log zerolog.Logger) (*Node, error) {
 
 func (n *Node) options() (*server.Options, error) {
 	options := &server.Options{NoSigs: true, DisableJetStreamBanner: true}
-	text, err := os.ReadFile(n.config)
-	if err == nil && n.store != "" {
-		text = append(text, "\n"+StoreSettings(n.store)...) // of two settings, the later counts
+	text, err := os.ReadFile(n.config.File)
+	// Of two settings, the later counts.
+	if n.config.Store != "" {
+		text = append(text, "\n"+StoreSettings(n.config.Store)...)
+	}
+	if n.config.Monitor.IsValid() {
+		text = fmt.Appendf(text, "\nhttp: %q\n", n.config.Monitor)
 	}
 	if err == nil {
 		err = options.ProcessConfigString(string(text))
@@ -55,7 +67,7 @@ func (n *Node) options() (*server.Options, error) {
 		err = errors.New("it must have JetStream, with sync_interval: always")
 	}
 	if err != nil {
-		return nil, problem.Invalid("bad_config", "%s is unusable: %v", n.config, err).
+		return nil, problem.Invalid("bad_config", "%s is unusable: %v", n.config.File, err).
 			Fix("name a nats.conf that `bailey cluster init` wrote, with the rest of its directory")
 	}
 	return options, nil

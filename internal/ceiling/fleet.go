@@ -1,10 +1,12 @@
 package ceiling
 
 import (
-	"reflect"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/schemas/egress"
+	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -29,23 +31,27 @@ func Privileges() []Privilege {
 
 // Grant returns the ceiling with the privilege.
 func (p Privilege) Grant(ceiling manifest.Manifest) (manifest.Manifest, error) {
-	if path, is := strings.CutPrefix(string(p), mountPrefix); is && !slices.Contains(ceiling.Mounts, manifest.Mount(path)) {
-		ceiling.Mounts = append(slices.Clip(ceiling.Mounts), manifest.Mount(path))
-		return ceiling, nil
-	} else if is {
-		return ceiling, nil
+	path, is := strings.CutPrefix(string(p), mountPrefix)
+	if !is {
+		return p.copy(ceiling, manifest.Unrestricted())
 	}
-	return p.copy(ceiling, manifest.Unrestricted())
+	if !slices.Contains(ceiling.Mounts, manifest.Mount(path)) {
+		ceiling.Mounts = append(slices.Clip(ceiling.Mounts), manifest.Mount(path))
+	}
+	return ceiling, nil
 }
 
 // Withhold returns the ceiling without the privilege.
 func (p Privilege) Withhold(ceiling manifest.Manifest) (manifest.Manifest, error) {
 	path, is := strings.CutPrefix(string(p), mountPrefix)
 	switch {
-	case is && !slices.Contains(ceiling.Mounts, manifest.Mount(path)) && slices.ContainsFunc(ceiling.Mounts, manifest.Mount(path).Within):
-		return ceiling, problem.Invalid("bad_privilege", "%.200q lies within another mount that is granted", path).Fix("withhold that one, of %q", ceiling.Mounts)
 	case is:
-		ceiling.Mounts = slices.DeleteFunc(slices.Clone(ceiling.Mounts), func(m manifest.Mount) bool { return m.Within(manifest.Mount(path)) })
+		mount := manifest.Mount(filepath.Clean(path))
+		ceiling.Mounts = slices.DeleteFunc(slices.Clone(ceiling.Mounts), func(m manifest.Mount) bool { return m.Within(mount) })
+		if !filepath.IsAbs(path) || slices.ContainsFunc(ceiling.Mounts, mount.Within) {
+			return ceiling, problem.Invalid("bad_privilege", "%.200q is not an absolute path, or lies within a mount that stays granted", path).
+				Fix("withhold one of %q", ceiling.Mounts)
+		}
 		return ceiling, nil
 	case p == "host-root" && ceiling.Image != "":
 		return ceiling, nil
@@ -62,7 +68,11 @@ func (p Privilege) copy(to, from manifest.Manifest) (manifest.Manifest, error) {
 	case "host-mappings":
 		to.Hosts = from.Hosts
 	case "private-network":
-		to.Egress = from.Egress
+		// Under network Full every entry is there for a private address. An allowlist keeps its own.
+		to.Egress = slices.DeleteFunc(slices.Clone(to.Egress), func(e egress.Entry) bool {
+			return to.Grant.Network == grant.NetworkFull || slices.Contains(manifest.Unrestricted().Egress, e)
+		})
+		to.Egress = append(to.Egress, from.Egress...)
 	case "commands":
 		to.Commands = from.Commands
 	case "no-boundary":
@@ -101,7 +111,7 @@ func lacking(m, ceiling manifest.Manifest) []Privilege {
 // Granted lists the privileges of which the ceiling has all or some.
 func Granted(ceiling manifest.Manifest) (granted []Privilege) {
 	for _, p := range Privileges() {
-		if without, _ := p.Withhold(ceiling); !reflect.DeepEqual(without, ceiling) { // all are known
+		if without, _ := p.Withhold(ceiling); without.ID() != ceiling.ID() { // all are known
 			granted = append(granted, p)
 		}
 	}

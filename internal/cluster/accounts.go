@@ -21,6 +21,8 @@ type accountName string
 const (
 	system   accountName = "system"
 	services accountName = "services"
+	// ledger has no users. Its claims change with every change, and so show up a stale copy of the directory.
+	ledger accountName = "ledger"
 	// fleetReaders share a copy of every chain. "readers/T" has those of one tenant, like "tenant/T".
 	fleetReaders accountName = "readers"
 )
@@ -60,7 +62,14 @@ func (s *state) outside() (names []accountName) {
 }
 
 // accounts lists all, in an order in which a server can take them.
-func (s *state) accounts() []accountName { return append(s.outside(), system, services) }
+func (s *state) accounts() []accountName {
+	return slices.Concat([]accountName{ledger, system}, s.outside(), []accountName{services})
+}
+
+// used reports whether an account has a credential that is not revoked.
+func (s *state) used(name accountName) bool {
+	return slices.ContainsFunc(s.Credentials, func(c Issued) bool { return !c.Revoked && c.account() == name })
+}
 
 // What one tenant, or the readers of one scope, may take of the servers.
 const (
@@ -81,7 +90,11 @@ func feedSubject(feed string) string { return "$JS.mirror." + feed }
 func (s *state) claims(r root, name accountName) *jwt.AccountClaims {
 	claims := jwt.NewAccountClaims(r.id(name))
 	claims.Name = string(name)
-	if name == system {
+	if name == ledger {
+		text, _ := json.Marshal(state{Tenants: s.Tenants, Credentials: s.Credentials}) // else the state cannot be saved either
+		claims.Description = digest.Of(text).String()
+	}
+	if name == system || name == ledger {
 		return claims
 	}
 	// Each stream has its own bound, so that a tenant whose files fill theirs still gets its chains.
@@ -157,6 +170,14 @@ func (s *state) date(r root, now time.Time) error {
 		}
 	}
 	return nil
+}
+
+// redate makes every account later than any that a server has from before now.
+func (s *state) redate(now time.Time) {
+	for name, last := range s.Accounts {
+		// A burst of changes runs ahead of the clock, by a second each.
+		s.Accounts[name] = edition{Claims: last.Claims, IssuedAt: max(now.Add(24*time.Hour).Unix(), last.IssuedAt+1)}
+	}
 }
 
 func (s *state) token(r root, name accountName) (string, error) {

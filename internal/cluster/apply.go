@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
@@ -28,6 +27,12 @@ type Applied struct {
 // Apply makes the servers agree with the directory. It waits for most of them, until ctx ends.
 func (c *Cluster) Apply(ctx context.Context) (Applied, error) {
 	return c.change(ctx, func() error { return nil })
+}
+
+// Overwrite is Apply from a directory that is out of date. It undoes what it does not know of.
+func (c *Cluster) Overwrite(ctx context.Context) (Applied, error) {
+	c.state.redate(time.Now())
+	return c.Apply(ctx)
 }
 
 // change edits the state, saves it and applies it. Unless most nodes are up it edits nothing.
@@ -75,76 +80,42 @@ func (c *Cluster) apply(ctx context.Context, s *servers) error {
 			return err
 		}
 	}
-	var origin *bus.Bus
-	if err := bus.Retry(ctx, func() (err error) { origin, err = c.dial(services, c.state.servers()...); return err }); err != nil {
+	origin, err := c.enter(ctx, services)
+	if err != nil {
 		return err
 	}
 	defer origin.Close()
 	if err := c.furnish(ctx, origin, services); err != nil {
 		return err
 	}
-	group, inner := errgroup.WithContext(ctx)
-	group.SetLimit(8)
-	for _, name := range c.state.outside() {
-		group.Go(func() error { return c.furnishOutside(inner, origin, name) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
 	operator, err := keys.Read(c.keys(), trust.Operator)
 	if err != nil {
 		return err
 	}
-	return fleet.Watch(ctx, origin, trust.Keyring{trust.Operator: {operator.Public()}}).Change(ctx, operator, c.state.nextChange)
-}
-
-// briefly retries with short tries: a request that meets an election gets no answer at all.
-func briefly(ctx context.Context, try func(context.Context) error) error {
-	limit := 500 * time.Millisecond
-	return bus.Retry(ctx, func() error {
-		ctx, cancel := context.WithTimeout(ctx, limit)
-		defer cancel()
-		limit = min(limit+limit/2, 5*time.Second)
-		return try(ctx)
-	})
-}
-
-func (c *Cluster) furnish(ctx context.Context, b *bus.Bus, name accountName) error {
-	group, ctx := errgroup.WithContext(ctx)
-	for _, config := range c.state.streams(c.root, name) {
+	live := fleet.Watch(ctx, origin, trust.Keyring{trust.Operator: {operator.Public()}})
+	// No tenant's streams, whatever their trouble, may hold a revocation back.
+	if err := live.Change(ctx, operator, func(r roster.Roster) *event.RosterChanged { return c.state.nextChange(r, false) }); err != nil {
+		return err
+	}
+	group, inner := errgroup.WithContext(ctx)
+	group.SetLimit(8)
+	for _, name := range c.state.outside() {
 		group.Go(func() error {
-			return briefly(ctx, func(ctx context.Context) error { return ensure(ctx, b.JS, config) })
+			if err := c.furnishOutside(inner, origin, name); err != nil {
+				return fmt.Errorf("the account %s: %w", name, err)
+			}
+			return nil
 		})
 	}
-	return group.Wait()
-}
-
-func (c *Cluster) furnishOutside(ctx context.Context, origin *bus.Bus, name accountName) error {
-	feed := feedConfig(c.root, name)
-	err := briefly(ctx, func(ctx context.Context) error {
-		_, err := origin.JS.PushConsumer(ctx, event.AuditStream, feed.Durable)
-		if errors.Is(err, jetstream.ErrConsumerNotFound) {
-			_, err = origin.JS.CreatePushConsumer(ctx, event.AuditStream, feed)
-		}
+	if err := group.Wait(); err != nil {
 		return err
-	})
-	var b *bus.Bus
-	if err == nil {
-		err = bus.Retry(ctx, func() (err error) { b, err = c.dial(name, c.state.servers()...); return err })
 	}
-	if err == nil {
-		defer b.Close()
-		err = c.furnish(ctx, b, name)
-	}
-	if err != nil {
-		return fmt.Errorf("the account %s: %w", name, err)
-	}
-	return nil
+	return live.Change(ctx, operator, func(r roster.Roster) *event.RosterChanged { return c.state.nextChange(r, true) })
 }
 
 // nextChange is one step from the roster towards the state, or nil. Keys come in the
 // order of their issue, so a member's new one is there before its old one goes.
-func (s *state) nextChange(r roster.Roster) *event.RosterChanged {
+func (s *state) nextChange(r roster.Roster, newTenants bool) *event.RosterChanged {
 	for _, c := range s.Credentials {
 		if c.Key == nil {
 			continue
@@ -154,7 +125,7 @@ func (s *state) nextChange(r roster.Roster) *event.RosterChanged {
 		}
 	}
 	for _, terms := range s.tenants() {
-		if !sameTerms(terms.TenantTerms, r.Tenants[terms.Name]) {
+		if have, known := r.Tenants[terms.Name]; (known || newTenants) && !sameTerms(terms.TenantTerms, have) {
 			return &event.RosterChanged{Tenant: &terms.TenantTerms}
 		}
 	}

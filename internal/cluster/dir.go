@@ -3,7 +3,6 @@ package cluster
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -32,35 +31,33 @@ func (c *Cluster) path(parts ...string) string {
 
 func (c *Cluster) keys() string { return c.path("keys") }
 
-// Init writes a new cluster's directory, whole or not at all. dir must be missing or empty.
+// Init writes a new cluster's directory. dir must be missing or empty.
 func Init(dir string, nodes []Node) error {
-	dir, err := filepath.Abs(dir)
+	c := &Cluster{dir: dir, state: &state{Version: version, Nodes: nodes, Tenants: map[event.Tenant]Terms{}, Accounts: map[accountName]edition{}}}
+	exists := problem.Refused("cluster_exists", "%s is there already, and is not an empty directory", dir).
+		Fix("name a new directory; new keys would lock every member of an existing cluster out")
+	if entries, err := os.ReadDir(dir); len(entries) > 0 || errors.Is(err, syscall.ENOTDIR) {
+		return exists
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return problem.Invalid("bad_dir", "cannot make the cluster's directory: %v", err).Fix("name a place where you may write")
+	}
+	// Of two at once, only one makes this.
+	if err := os.Mkdir(c.keys(), 0o700); errors.Is(err, fs.ErrExist) {
+		return exists
+	} else if err != nil {
+		return problem.Invalid("bad_dir", "cannot write in the cluster's directory: %v", err).Fix("name a place where you may write")
+	}
+	err := c.found()
 	if err != nil {
-		return err
+		for _, made := range []string{stateFile, "keys", "nodes", "members", drafts} {
+			err = errors.Join(err, os.RemoveAll(c.path(made)))
+		}
 	}
-	if entries, err := os.ReadDir(dir); len(entries) > 0 || err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return problem.Refused("cluster_exists", "%s is there already, and is not an empty directory", dir).
-			Fix("name a new directory; new keys would lock every member of an existing cluster out")
-	}
-	if err := os.MkdirAll(filepath.Dir(dir), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.MkdirTemp(filepath.Dir(dir), ".new-cluster-*")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(draft)
-	c := &Cluster{dir: draft, state: &state{Version: version, Nodes: nodes, Tenants: map[event.Tenant]Terms{}, Accounts: map[accountName]edition{}}}
-	if err := c.found(); err != nil {
-		return err
-	}
-	return place(draft, dir)
+	return err
 }
 
 func (c *Cluster) found() (err error) {
-	if err := os.Mkdir(c.keys(), 0o700); err != nil {
-		return err
-	}
 	for _, name := range []string{rootName, string(trust.Operator), member.VaultName} {
 		if err := keys.Generate(c.keys(), name); err != nil {
 			return err
@@ -83,10 +80,14 @@ func (c *Cluster) found() (err error) {
 			return err
 		}
 	}
-	if err := c.save(); err != nil {
+	if err := c.state.date(c.root, time.Now()); err != nil {
 		return err
 	}
-	return c.writeNodes(time.Now())
+	if err := c.writeNodes(time.Now()); err != nil {
+		return err
+	}
+	// Last, so that a directory with a state is whole.
+	return c.save()
 }
 
 // Open waits for any other command that has the directory. Call Close.
@@ -144,10 +145,10 @@ func (c *Cluster) save() error {
 	return c.deliver()
 }
 
-// place moves a directory to a name that is free or an empty directory, durably.
+// place moves a directory, durably.
 func place(from, to string) error {
-	if err := syscall.Rename(from, to); err != nil { // os.Rename refuses an empty directory too
-		return fmt.Errorf("making %s: %w", to, err)
+	if err := os.Rename(from, to); err != nil {
+		return err
 	}
 	parent, err := os.Open(filepath.Dir(to))
 	if err != nil {

@@ -120,7 +120,11 @@ func (c *Cluster) deliver() error {
 		return err
 	}
 	for _, issued := range c.state.Credentials {
-		if err := place(c.path(drafts, issued.dirName()), c.DirOf(issued)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		draft := c.path(drafts, issued.dirName())
+		if _, err := os.Stat(draft); errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err := place(draft, c.DirOf(issued)); err != nil {
 			return err
 		}
 	}

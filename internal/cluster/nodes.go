@@ -164,6 +164,9 @@ cluster {
   routes: [%s]
   tls { cert_file: "node.pem", key_file: "node.pem", ca_file: "ca.pem", min_version: "1.3", timeout: 10 }
   no_advertise: true
+  # One route between two nodes, so that news of a consumer cannot overtake the way to it.
+  # With several, a first pull can find nobody there, and the client waits out its time-out.
+  pool_size: -1
   ping_interval: "2s"
   ping_max: 3
 }

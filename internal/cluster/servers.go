@@ -91,23 +91,18 @@ func (s *servers) push(ctx context.Context, id, token string) error {
 
 // checkCurrent refuses a directory that is older than the fleet. Applying it would undo revocations.
 func (c *Cluster) checkCurrent(ctx context.Context, s *servers) error {
-	for _, name := range c.state.accounts() {
-		held, err := s.held(ctx, c.root.id(name))
-		if err != nil {
-			return err
-		}
-		ours := c.state.Accounts[name]
-		for _, token := range held {
-			theirs, err := jwt.DecodeAccountClaims(token)
-			if err == nil && theirs.IssuedAt >= ours.IssuedAt && theirs.ID != ours.Claims.String() {
-				return c.outdated("the account " + string(name))
-			}
+	held, err := s.held(ctx, c.root.id(ledger))
+	ours := c.state.Accounts[ledger]
+	for _, token := range held {
+		theirs, err := jwt.DecodeAccountClaims(token)
+		if err == nil && theirs.IssuedAt >= ours.IssuedAt && theirs.ID != ours.Claims.String() {
+			return c.outdated("the fleet")
 		}
 	}
-	return nil
+	return err
 }
 
 func (c *Cluster) outdated(what string) error {
-	return problem.Refused("cluster_outdated", "%s is older than the fleet: %s was changed from another copy of it", c.dir, what).
-		Fix("use the copy from which the last change was made")
+	return problem.Refused("cluster_outdated", "%s is out of date: %s was changed from another copy of it", c.dir, what).
+		Fix("use the copy from which the last change was made; if that is lost, see `bailey cluster apply --help`")
 }

@@ -19,7 +19,10 @@ func (s *state) streams(r root, name accountName) (streams []jetstream.StreamCon
 	if name == services {
 		hosts := bucket(bus.Hosts)
 		hosts.MaxAge = 2 * bus.MaxLease
-		streams = []jetstream.StreamConfig{plain(event.RunsStream), plain(event.AuditStream), plain(event.AsideStream), hosts, bucket(bus.State)}
+		runs := plain(event.RunsStream)
+		// The least that NATS takes. Tenants share the ids, so one's could make another's request a duplicate.
+		runs.Duplicates = 100 * time.Millisecond
+		streams = []jetstream.StreamConfig{runs, plain(event.AuditStream), plain(event.AsideStream), hosts, bucket(bus.State)}
 	} else {
 		feed := r.feed(name)
 		mirror := plain(event.AuditStream)
@@ -42,6 +45,9 @@ func (s *state) streams(r root, name accountName) (streams []jetstream.StreamCon
 // loses the oldest, and the others refuse more.
 func tenantStreams(terms Terms) []jetstream.StreamConfig {
 	files, output, input := blob.StreamConfig(string(terms.Name)), plain(event.OutputStream), plain(event.InputStream)
+	// By a reply subject a tenant can have any message stored here, and then delivered
+	// into the stream of runs under that subject. So none here may name another tenant.
+	output.Subjects, input.Subjects = []string{terms.Name.Every().OutputSubject()}, []string{terms.Name.Every().InputSubject()}
 	twentieth := int64(terms.Storage / 20)
 	files.MaxBytes, output.MaxBytes, input.MaxBytes = 15*twentieth, 4*twentieth, twentieth
 	secrets := bucket(bus.Secrets)

@@ -18,10 +18,15 @@ func Inbox(role Role, name string) string { return "_INBOX." + string(role) + ".
 
 // Connect dials url, or else the credential's own servers.
 func (c Credential) Connect(url string) (*bus.Bus, error) {
+	// A node that lost power closes no connection. Only its silence tells, and a
+	// service must hear that within a lease. A person's link may be slow.
+	ping := 3 * time.Second
+	if _, service := c.Role.Service(); service {
+		ping = time.Second
+	}
 	options := []nats.Option{
 		nats.RootCAs(c.CA()), nats.Name("bailey " + string(c.Role) + " " + c.Name),
-		// A node that lost power closes no connection. Only its silence tells.
-		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(3), nats.Timeout(2 * time.Second),
+		nats.PingInterval(ping), nats.MaxPingsOutstanding(3), nats.Timeout(2 * ping),
 		nats.ReconnectJitter(100*time.Millisecond, 100*time.Millisecond),
 	}
 	if !c.Outside() {
