@@ -10,7 +10,7 @@ BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath
 LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLINT  ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 
-.PHONY: build test test-packages test-e2e test-kvm lint bench install dist clean
+.PHONY: build test test-packages test-e2e test-kvm lint bench bench-fleet install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/bailey ./cmd/bailey-guest
@@ -34,8 +34,12 @@ lint:
 	go vet ./... ./e2e/...
 	$(GOLINT) run ./... ./e2e/...
 
-bench: build
+bench: bench-fleet build
 	cd e2e && go test -run '^$$' -bench . -benchtime 1x .
+
+bench-fleet:
+	GOWORK=off go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench
+	GOWORK=off go test -run '^$$' -bench . ./services/resolver
 
 install: build
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin bin/bailey bin/bailey-guest

@@ -2,6 +2,7 @@ package perimeter
 
 import (
 	"context"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/service"
@@ -19,11 +20,11 @@ type attemptID struct {
 }
 
 // decide makes this host's boxes match the runs that are placed on it.
-func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.Plan) {
+func (p *perimeter) decide(ctx context.Context, open []*fold.Run, now time.Time) (plan service.Plan) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	offer, family, roster := p.ladder.offer(), fold.FamilyOf(open), p.env.Roster.Now()
-	p.probeFor(open, offer)
+	plan.WakeBy(p.probeFor(open, offer, now))
 	p.draining, p.cramped = roster.Draining[p.holder.Host], false
 	current := map[attemptID]bool{}
 	for _, run := range placedOn(p.holder.Host, open) {
@@ -63,19 +64,28 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run) (plan service.
 	return plan
 }
 
-// probeFor tries the rungs that waiting runs need.
-func (p *perimeter) probeFor(open []*fold.Run, offer host.Offer) {
+// probeFor tries the rungs that waiting runs need, and says when to be called again.
+// It goes through a long queue once a second, and not at every event.
+func (p *perimeter) probeFor(open []*fold.Run, offer host.Offer, now time.Time) (again time.Time) {
 	var last host.Needs
+	thorough := !now.Before(p.nextSweep)
+	if thorough {
+		p.nextSweep = now.Add(time.Second)
+	}
 	for _, run := range open {
 		if run.Phase != fold.Admitted && run.Phase != fold.Queued {
 			continue
 		}
-		// A long queue is mostly runs of one kind.
+		if !thorough && run.Phase == fold.Queued && !run.Waiting.Probing {
+			again = p.nextSweep
+			continue
+		}
 		if needs := host.NeedsOf(run.Manifest()); needs != last {
 			last = needs
 			p.probe(host.Probe{Rungs: offer.Unprobed(run.Manifest())})
 		}
 	}
+	return again
 }
 
 // launch needs p.mu. It holds a run back while the box whose room that gets is still being removed.

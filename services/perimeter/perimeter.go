@@ -71,7 +71,8 @@ type perimeter struct {
 	draining, stopping bool
 	activity           host.Activity
 	// cramped means that a placed run waits for a box to be removed.
-	cramped bool
+	cramped   bool
+	nextSweep time.Time
 }
 
 // Run serves until ctx ends. It then checkpoints its boxes and reports them
@@ -107,7 +108,7 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	lent := &loans{store: config.Edge.Secrets, log: env.Log}
 	p.loop.Decide = func(open []*fold.Run, now time.Time) service.Plan {
 		lent.review(open, now)
-		return p.decide(work, open)
+		return p.decide(work, open, now)
 	}
 	failed := make(chan error, 1)
 	background.Go(func() { failed <- p.loop.Run(work) })

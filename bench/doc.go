@@ -1,0 +1,4 @@
+// Package bench measures the control plane: the five real services on a real
+// NATS server that syncs every write, with a rung that runs nothing.
+// docs/placement.md has the method and the figures.
+package bench
