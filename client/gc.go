@@ -34,7 +34,7 @@ type GCReport struct {
 // unused for as long. It never touches a request, an event or a chain, nor
 // anything that an open run needs. It removes nothing unless an auditor answers.
 func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
-	if err := c.notForReaders("remove output and files"); err != nil {
+	if err := c.forOneTenant("remove output and files"); err != nil {
 		return GCReport{}, err
 	}
 	if options.OlderThan < 0 {

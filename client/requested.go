@@ -35,6 +35,14 @@ func (c *Client) notForReaders(what string) error {
 	return problem.Refused(NotPermitted, "a reader's credential reads chains, and cannot %s", what).Fix("use the tenant's credential")
 }
 
+// forOneTenant refuses a credential that is no tenant's, unless one was named.
+func (c *Client) forOneTenant(what string) error {
+	if err := c.notForReaders(what); err != nil || !c.anyTenant {
+		return err
+	}
+	return problem.Invalid("no_tenant", "this credential is no tenant's, so it must name one to %s", what).Fix("add --tenant NAME, or use the tenant's credential")
+}
+
 // exists reports whether the run was requested, also while the auditor or the mirror is behind.
 func (r *Run) exists(ctx context.Context) (found bool, err error) {
 	b := r.c.bus

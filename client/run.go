@@ -90,6 +90,9 @@ func (r *Run) readNow(ctx context.Context, each func(trail.Line) error) (*record
 }
 
 func (r *Run) attach() (err error) {
+	if err := r.c.notForReaders("read output"); err != nil {
+		return err
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.detacher == nil {

@@ -19,7 +19,7 @@ func (c *Client) onShelf(ctx context.Context, do func(context.Context, vault.She
 	if c.member == nil {
 		return problem.Invalid("no_vault", "only a fleet has a vault").Fix("connect with a tenant's credential, or use `bailey secret` on the perimeter's machine")
 	}
-	if err := c.notForReaders("reach secrets"); err != nil {
+	if err := c.forOneTenant("reach secrets"); err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(ctx, publishLimit)

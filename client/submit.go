@@ -96,7 +96,7 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 		}
 		options.Room = c.reserve.Room
 	}
-	if c.member == nil && c.tenant != event.LocalTenant && (job.Dir != "" || job.Capsule != nil || len(job.tools) > 0) {
+	if c.member == nil && c.tenant != event.LocalTenant && (job.Dir != "" || job.From != nil || job.Capsule != nil || len(job.tools) > 0) {
 		// Only a tenant's first run needs this. Without the right to, the upload says what is missing.
 		_ = blob.Ensure(ctx, c.bus.JS, string(c.tenant))
 	}

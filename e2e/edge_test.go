@@ -99,7 +99,7 @@ func (w *world) secret(name, key string, hosts ...string) {
 		args = append(args, "--host", host)
 	}
 	cmd := w.command("bailey", args...)
-	// Secrets are kept in the perimeter's home, and never cross a bus.
+	// Secrets are kept in the perimeter's home, or in the vault that a fleet's credential names.
 	cmd.Stdin, cmd.Env = strings.NewReader(key+"\n"), append(cmd.Env, "BAILEY_SERVER=")
 	w.spawn(cmd).wait().exits(0).omits(key)
 }

@@ -23,6 +23,8 @@ func (a *app) gcCommand() *cobra.Command {
 	)
 	cmd := &cobra.Command{
 		Use: "gc", Short: "Free unused images, and the output and files of old runs; records stay", Args: cobra.NoArgs,
+		Example: `  bailey gc --older-than 24h --dry-run
+  bailey gc --creds tenant-acme`,
 		PreRunE: func(*cobra.Command, []string) (err error) {
 			if options.OlderThan, err = duration(age); err != nil {
 				return fmt.Errorf("--older-than: %w", err)

@@ -176,6 +176,27 @@ func TestFilesThatAreHeldDuringACollectionOutliveIt(t *testing.T) {
 	}
 }
 
+func TestAStoreThatWritersHaveFilledCanBeCollected(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	w.startAuditor()
+	ended := w.run("ended", fold.Ended)
+	config := blob.StreamConfig(string(tenant))
+	config.MaxBytes, config.DenyDelete = 16<<10, false
+	_, err := w.bus.JS.UpdateStream(t.Context(), config)
+	w.must(err)
+	for i := 0; err == nil; i++ {
+		writer := w.store().NewWriter(blob.WriterOptions{})
+		if _, err = writer.Put(t.Context(), fmt.Append(nil, i)); err == nil {
+			err = writer.Flush(t.Context())
+		}
+		w.must(writer.Close(t.Context()))
+	}
+	w.collect(0)
+	w.has(ended, "")
+	w.upload("there is room again")
+}
+
 func TestNoPassIsDueUntilARunHasAged(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)
@@ -196,7 +217,7 @@ func TestNoPassIsDueUntilARunHasAged(t *testing.T) {
 
 // BenchmarkPass keeps ten open runs, after more and more that have ended.
 func BenchmarkPass(b *testing.B) {
-	for _, ended := range []int{100, 2000} {
+	for _, ended := range []int{100, 5000} {
 		b.Run(fmt.Sprint("ended=", ended), func(b *testing.B) {
 			w := newWorld(b)
 			w.startAuditor()

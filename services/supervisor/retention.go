@@ -28,7 +28,7 @@ const (
 
 // upkeep is where one tenant's retention stands. Nothing of it is stored: a restart costs one pass.
 type upkeep struct {
-	// terms are those that next and cutoff were reckoned under.
+	// retainSecs and revoked are the terms that next was reckoned under.
 	retainSecs uint32
 	revoked    bool
 	next       time.Time
@@ -89,7 +89,11 @@ func (u *upkeep) tend(ctx context.Context, env service.Env, tenant event.Tenant)
 	defer cancel()
 	if err := u.apply(limited, env, tenant); err != nil {
 		rest = min(rest, retryRest)
-		if ctx.Err() == nil && !problem.Is(err, blob.ReasonBusy) {
+		switch {
+		case ctx.Err() != nil:
+		case problem.Is(err, blob.ReasonBusy):
+			env.Log.Info().Err(err).Str("tenant", string(tenant)).Msg("put off retention")
+		default:
 			env.Log.Warn().Err(err).Str("tenant", string(tenant)).Msg("could not apply retention; trying again")
 		}
 	}
@@ -105,12 +109,7 @@ func (u *upkeep) apply(ctx context.Context, env service.Env, tenant event.Tenant
 	}
 	terms := env.Roster.Now().Tenants[tenant]
 	if terms.Revoked && env.Member != nil {
-		// Otherwise whoever is next given the name would have them.
-		err := vault.Shelf{Bus: env.Bus, Tenant: tenant}.Clear(ctx, func() (bool, error) {
-			err := env.Roster.Refresh(ctx)
-			return env.Roster.Now().Tenants[tenant].Revoked, err
-		})
-		if err != nil {
+		if err := forgetSecrets(ctx, env, tenant); err != nil {
 			return err
 		}
 	}
@@ -129,4 +128,18 @@ func (u *upkeep) apply(ctx context.Context, env service.Env, tenant event.Tenant
 	env.Log.Info().Str("tenant", string(tenant)).Int("runs_kept", len(report.Kept)).Int("output_runs", report.OutputRuns).
 		Int64("blob_bytes", report.Blobs.BytesFreed).Dur("took", time.Since(started)).Msg("applied retention")
 	return nil
+}
+
+// forgetSecrets keeps a revoked tenant's keys from whoever is next given its name.
+func forgetSecrets(ctx context.Context, env service.Env, tenant event.Tenant) error {
+	revoked := false
+	err := vault.Shelf{Bus: env.Bus, Tenant: tenant}.Clear(ctx, func() (bool, error) {
+		err := env.Roster.Refresh(ctx)
+		revoked = env.Roster.Now().Tenants[tenant].Revoked
+		return revoked, err
+	})
+	if err == nil && revoked {
+		env.Log.Info().Str("tenant", string(tenant)).Msg("deleted the secrets of a revoked tenant")
+	}
+	return err
 }
