@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats.go/jetstream"
+
 	"github.com/nats-io/nats.go"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
@@ -156,5 +158,26 @@ func TestAForgedCursorSkipsNothing(t *testing.T) {
 	bustest.Publish(t, b, bus.Signed(runtest.Signer(trust.Resolver), bus.State.Subject("cursor.auditor"), []byte(`{"version":1,"seq":1}`)))
 	if _, open := startChecker(t, b).settle(t); open != 1 {
 		t.Fatalf("%d runs are open", open)
+	}
+}
+
+func TestARequestSteeredInFromAnotherStreamOpensNoRun(t *testing.T) {
+	b := bustest.Start(t)
+	key := event.Key{Tenant: event.LocalTenant, Run: "r"}
+	smuggled := bustest.Message(t, key, runtest.Request(manifest.Default()))
+	smuggled.Subject = key.InputSubject()
+	bustest.Publish(t, b, smuggled)
+	if _, err := b.JS.CreateConsumer(t.Context(), event.InputStream, jetstream.ConsumerConfig{Durable: "c"}); err != nil {
+		t.Fatal(err)
+	}
+	if err := b.Conn.PublishRequest("$JS.API.CONSUMER.MSG.NEXT."+event.InputStream+".c", key.RequestSubject(), nil); err != nil {
+		t.Fatal(err)
+	}
+	bustest.Eventually(t, "it is in the stream of runs", func() bool {
+		last, _ := b.Last(t.Context(), event.RunsStream, ">")
+		return last.Subject == key.InputSubject()
+	})
+	if seen, open := startChecker(t, b).settle(t); open != 0 || seen[0].Verdict != event.Rejected {
+		t.Fatalf("%d runs are open after %+v", open, seen)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
@@ -43,6 +44,10 @@ type table struct {
 func (t *table) fold(ctx context.Context, m bus.Message) (Folded, error) {
 	if m.Subject == event.RosterSubject {
 		return t.rosterChanged(ctx, m)
+	}
+	// A reply subject can get a message of another stream stored here, under its own subject.
+	if !strings.HasPrefix(m.Subject, "bailey.request.") && !strings.HasPrefix(m.Subject, "bailey.event.") {
+		return Folded{Message: m, Verdict: event.Rejected, Reason: "its subject does not belong in the stream of runs"}, nil
 	}
 	key, e, invalid := m.Open(t.env.Roster)
 	if t.byKey[key] == nil {
