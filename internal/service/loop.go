@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
@@ -13,6 +12,8 @@ const (
 	pause = 100 * time.Millisecond
 	// cursorEvery bounds how many messages a restart reads again.
 	cursorEvery = 512
+	// batch is how many waiting messages are folded before a decision, whose cost grows with the open runs.
+	batch = 64
 )
 
 // Loop runs one service.
@@ -105,7 +106,11 @@ func (l *Loop) run(ctx context.Context) error {
 	for {
 		select {
 		case m := <-messages:
-			if err := l.handle(ctx, m); err != nil {
+			err := l.handle(ctx, m)
+			for waiting := len(messages); waiting > 0 && err == nil; waiting-- {
+				err = l.handle(ctx, <-messages)
+			}
+			if err != nil {
 				return err
 			}
 		case request := <-l.syncs:
@@ -137,7 +142,7 @@ func (l *Loop) run(ctx context.Context) error {
 }
 
 func (l *Loop) follow(ctx context.Context, fail context.CancelCauseFunc) <-chan bus.Message {
-	messages := make(chan bus.Message)
+	messages := make(chan bus.Message, batch)
 	query := bus.Query{Stream: event.RunsStream, After: l.applied}
 	go func() {
 		fail(l.env.Bus.Follow(ctx, query, func(m bus.Message) error {
@@ -167,54 +172,4 @@ func (l *Loop) handle(ctx context.Context, m bus.Message) error {
 		l.saveCursor(ctx)
 	}
 	return nil
-}
-
-// decide publishes the service's plan, and returns when to ask it again.
-func (l *Loop) decide(ctx context.Context) time.Time {
-	if l.Decide == nil {
-		return time.Time{}
-	}
-	now := time.Now()
-	plan := l.Decide(l.table.open, now)
-	for _, decision := range plan.Decisions {
-		tr := l.table.byKey[decision.Key]
-		if now.Before(tr.hold) {
-			plan.WakeBy(tr.hold)
-			continue
-		}
-		if err := l.publish(ctx, tr, decision.Data); err != nil {
-			l.env.Log.Warn().Err(err).Stringer("run", decision.Key).Msg("could not publish a decision; deciding again")
-			tr.hold = time.Now().Add(pause)
-			plan.WakeBy(tr.hold)
-			// The write may have landed, so read all there is before deciding.
-			end, _ := l.end(ctx)
-			l.horizon = max(l.horizon, end)
-		}
-	}
-	l.submit(ctx, &plan)
-	l.stop(ctx, &plan)
-	return plan.Wake
-}
-
-func (l *Loop) publish(ctx context.Context, tr *tracked, data event.Data) error {
-	key := tr.run.Key
-	msg, err := bus.SignedEvent(l.env.Signer, key.EventSubject(l.env.Signer.Service()), tr.run.About(), data)
-	if err != nil {
-		return err
-	}
-	seq, err := l.env.Bus.PublishAfter(ctx, msg, tr.own)
-	if errors.Is(err, bus.ErrConflict) {
-		// A replica decided first, or junk is in the way: fold it and decide again.
-		last, err := l.env.Bus.Last(ctx, event.RunsStream, msg.Subject)
-		if err == nil {
-			tr.own, l.horizon = last.Seq, max(l.horizon, last.Seq)
-			l.Poke()
-		}
-		return err
-	}
-	if err == nil {
-		l.horizon = seq
-		l.env.Log.Info().Stringer("run", key).Str("type", string(event.TypeOf(data))).Msg("decided")
-	}
-	return err
 }
