@@ -238,6 +238,10 @@ func (b *bucket) publish(ctx context.Context, msg *nats.Msg, opts ...jetstream.P
 		ack, err = b.js.PublishMsg(ctx, msg, opts...)
 		return err
 	})
+	if api, ok := errors.AsType[*jetstream.APIError](err); ok && strings.Contains(api.Description, "maximum bytes exceeded") {
+		return 0, problem.Refused(ReasonFull, "the tenant's files have filled its storage").
+			Fix("run `bailey gc`, or have the operator raise it with `bailey cluster set tenant NAME --storage SIZE`")
+	}
 	if err != nil {
 		return 0, fmt.Errorf("writing to the blob store: %w", err)
 	}

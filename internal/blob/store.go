@@ -21,6 +21,8 @@ const (
 	// ReasonLockLost means that a writer or collector was silent for so long
 	// that it was taken for dead. Its work must be done again.
 	ReasonLockLost problem.Reason = "blob_lock_lost"
+	// ReasonFull means that the store has reached the size that a fleet's operator set.
+	ReasonFull problem.Reason = "blob_store_full"
 	// ReasonBusy means that a collection could not start.
 	ReasonBusy problem.Reason = "blob_store_busy"
 )

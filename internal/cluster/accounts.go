@@ -76,7 +76,7 @@ const (
 	maxConnections   = 1024
 	maxSubscriptions = 1024
 	maxConsumers     = 1024
-	maxPayload       = 512 << 10
+	maxPayload       = 1 << 20
 	// always is later than any user was issued.
 	always = 1 << 40
 )
