@@ -145,17 +145,3 @@ func (d *Dir) read(n int, use func(io.Reader) error) error {
 	defer file.Close()
 	return use(file)
 }
-
-// Restore creates the nth stream, which must not exist.
-func (d *Dir) Restore(ctx context.Context, conn *nats.Conn, n int) error {
-	return d.read(n, func(r io.Reader) error { return upload(ctx, conn, d.Streams[n].Name, d.Streams[n].shape, r) })
-}
-
-// LastSeq is the sequence of the stream's last message.
-func (s Stream) LastSeq() uint64 {
-	var state struct {
-		LastSeq uint64 `json:"last_seq"`
-	}
-	_ = json.Unmarshal(s.State, &state) // the server refuses a state that cannot be read
-	return state.LastSeq
-}

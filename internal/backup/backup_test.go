@@ -59,6 +59,14 @@ func load(t *testing.T, path string) []bus.Message {
 	if dir.Restore(t.Context(), b.Conn, 0) == nil {
 		t.Error("a stream was overwritten")
 	}
+	for _, began := range []bool{true, false} {
+		stream, err := b.JS.Stream(t.Context(), "S")
+		must(t, err)
+		if config := stream.CachedInfo().Config; dir.Streams[0].Began(config) != began {
+			t.Errorf("it should count as unfinished (%v), and has %v", began, config.Metadata)
+		}
+		must(t, backup.Complete(t.Context(), b.JS, stream.CachedInfo().Config))
+	}
 	return bustest.All(t, b, "S", "s")
 }
 

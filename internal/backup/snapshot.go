@@ -21,7 +21,7 @@ const (
 	settling = time.Hour
 )
 
-// shape is what the server says of a stream beside its messages. It is kept as it came, to be given back whole.
+// shape is what the server says of a stream beside its messages.
 type shape struct {
 	Config json.RawMessage `json:"config"`
 	State  json.RawMessage `json:"state"`

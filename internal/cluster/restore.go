@@ -12,11 +12,12 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/backup"
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
 // Restore fills empty nodes from a backup, and then applies the directory, so that
-// later revocations hold. It overwrites nothing, and may be repeated if it was cut short.
+// later revocations hold. It overwrites only what it left unfinished, and so may be repeated if it was cut short.
 func (c *Cluster) Restore(ctx context.Context, dir *backup.Dir, wait time.Duration) error {
 	if dir.Fleet != c.root.id(services) {
 		return problem.Refused("other_fleet", "the backup is not of the fleet in %s", c.dir).Fix("name that fleet's directory with --dir")
@@ -29,10 +30,33 @@ func (c *Cluster) Restore(ctx context.Context, dir *backup.Dir, wait time.Durati
 	if err := c.refill(ctx, dir, wait); err != nil {
 		return describe(err, "the restore is not finished", "start the nodes, and run this command again")
 	}
-	ctx, cancel := patient(ctx, wait)
+	applying, cancel := patient(ctx, wait)
 	defer cancel()
-	_, err := c.Apply(ctx)
-	return err
+	if _, err := c.Apply(applying); err != nil {
+		return err
+	}
+	return describe(c.awaitMirrors(ctx, wait), "all is restored, but the tenants do not yet see all of their chains", "start the services; the mirrors go on filling")
+}
+
+func (c *Cluster) awaitMirrors(ctx context.Context, wait time.Duration) error {
+	origin, err := c.reach(ctx, wait, services)
+	if err != nil {
+		return err
+	}
+	defer origin.Close()
+	for _, name := range c.state.outside() {
+		err := within(ctx, wait, func(ctx context.Context) error {
+			feed, err := origin.JS.PushConsumer(ctx, event.AuditStream, c.root.feed(name))
+			if err == nil && feed.CachedInfo().NumPending > 0 {
+				err = fmt.Errorf("%s lacks %d messages", name, feed.CachedInfo().NumPending)
+			}
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (c *Cluster) refill(ctx context.Context, dir *backup.Dir, wait time.Duration) error {
@@ -53,7 +77,7 @@ func (c *Cluster) refill(ctx context.Context, dir *backup.Dir, wait time.Duratio
 		switch info, err := look(ctx, wait, buses[stream.Account], stream.Name); {
 		case err != nil:
 			return err
-		case info == nil:
+		case info == nil || stream.Began(info.Config):
 			missing = append(missing, n)
 		case info.State.LastSeq != stream.LastSeq():
 			return problem.Refused("not_empty", "the nodes already have a stream %s of %s, and it is not the backup's", stream.Name, stream.Account).
@@ -63,15 +87,26 @@ func (c *Cluster) refill(ctx context.Context, dir *backup.Dir, wait time.Duratio
 	// Backwards, so that no stream is ever there without those that it refers to.
 	for _, n := range slices.Backward(missing) {
 		stream := dir.Streams[n]
-		err := whenPlaceable(wait, func() error { return dir.Restore(ctx, buses[stream.Account].Conn, n) })
-		if err == nil {
-			err = within(ctx, wait, func(ctx context.Context) error { return replicated(ctx, buses[stream.Account], stream) })
-		}
-		if err != nil {
+		if err := refillOne(ctx, buses[stream.Account], dir, n, wait); err != nil {
 			return fmt.Errorf("the stream %s of %s: %w", stream.Name, stream.Account, err)
 		}
 	}
 	return nil
+}
+
+func refillOne(ctx context.Context, b *bus.Bus, dir *backup.Dir, n int, wait time.Duration) error {
+	stream := dir.Streams[n]
+	info, err := look(ctx, wait, b, stream.Name)
+	if err == nil && info != nil && stream.Began(info.Config) {
+		err = b.JS.DeleteStream(ctx, stream.Name)
+	}
+	if err == nil {
+		err = whenPlaceable(wait, func() error { return dir.Restore(ctx, b.Conn, n) })
+	}
+	if err != nil {
+		return err
+	}
+	return within(ctx, wait, func(ctx context.Context) error { return complete(ctx, b, stream) })
 }
 
 // whenPlaceable waits for nodes that have only just met. Any other failure may have left a stream half made.
@@ -132,8 +167,8 @@ func look(ctx context.Context, wait time.Duration, b *bus.Bus, name string) (inf
 	return info, err
 }
 
-// replicated succeeds once most nodes have the stream. It is uploaded to one.
-func replicated(ctx context.Context, b *bus.Bus, want backup.Stream) error {
+// complete succeeds once most nodes have the stream. It is uploaded to one.
+func complete(ctx context.Context, b *bus.Bus, want backup.Stream) error {
 	stream, err := b.JS.Stream(ctx, want.Name)
 	if err != nil {
 		return err
@@ -149,5 +184,5 @@ func replicated(ctx context.Context, b *bus.Bus, want backup.Stream) error {
 	if info.State.LastSeq != want.LastSeq() || copies <= info.Config.Replicas/2 {
 		return fmt.Errorf("%d nodes have it, up to message %d of %d", copies, info.State.LastSeq, want.LastSeq())
 	}
-	return nil
+	return backup.Complete(ctx, b.JS, info.Config)
 }

@@ -71,6 +71,9 @@ func (e *events) Collect(out chan<- prometheus.Metric) {
 func (e *events) reset([]*fold.Run) {}
 
 func (e *events) folded(f service.Folded) {
+	if _, mark := event.ParseMark(f.Message.Subject); mark {
+		return // It is no event, and no junk either.
+	}
 	kind := noType
 	if f.Verdict != event.Rejected {
 		kind = event.TypeOf(f.Event)

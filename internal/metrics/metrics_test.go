@@ -130,7 +130,9 @@ func TestWhatHappensIsCountedOnceAndAReplayIsNot(t *testing.T) {
 	p.start(b, trust.Checker, nil).start(b, trust.Perimeter, nil).start(b, trust.Supervisor, nil).settle()
 	done := drive(t, b, local("done"), fold.Ended)
 	drive(t, b, local("running"), fold.Running)
-	drive(t, b, local("waiting"), fold.Admitted)
+	waiting := drive(t, b, local("waiting"), fold.Admitted)
+	bustest.Publish(t, b, bustest.Message(t, waiting.Key, event.RunQueued{Attempt: 1, Reason: event.WaitQuota}))
+	bustest.Publish(t, b, &nats.Msg{Subject: event.LocalTenant.Mark().RequestSubject()})
 	died, lost := drive(t, b, local("died"), fold.Running), drive(t, b, local("lost"), fold.Running)
 	bustest.Publish(t, b, bustest.Message(t, died.Key, event.BoxDied{Box: died.Box(), Problem: runtest.Why}))
 	for range 2 {
@@ -139,7 +141,7 @@ func TestWhatHappensIsCountedOnceAndAReplayIsNot(t *testing.T) {
 	bustest.Publish(t, b, bustest.Message(t, done.Key, event.BoxDied{Box: done.Box(), Problem: runtest.Why}))
 	bustest.Publish(t, b, &nats.Msg{Subject: "bailey.request.local.junk", Data: []byte("junk")})
 	now := map[string]float64{
-		`bailey_runs_open{phase="running",tenant="local"}`: 1, `bailey_runs_open{phase="admitted",tenant="local"}`: 1,
+		`bailey_runs_open{phase="running",tenant="local"}`: 1, `bailey_runs_queued{reason="at_quota",tenant="local"}`: 1,
 		`bailey_runs_open{phase="down",tenant="local"}`: 2, `bailey_runs_open{phase="ending",tenant="local"}`: 0,
 		`bailey_boxes{host="host-a",rung="namespace"}`: 1, `bailey_stream_lag_messages{service="checker"}`: 0,
 	}

@@ -24,6 +24,7 @@ type runs struct {
 
 type standing struct {
 	phase fold.Phase
+	why   event.Wait
 	// waitingSince is zero once the run has had a box.
 	waitingSince time.Time
 }
@@ -36,10 +37,11 @@ func newRuns(env service.Env) *runs {
 }
 
 func standingOf(run *fold.Run) standing {
-	if run.Started != nil {
-		return standing{phase: run.Phase}
+	s := standing{phase: run.Phase, why: run.Waiting.Reason}
+	if run.Started == nil {
+		s.waitingSince = run.RequestedAt
 	}
-	return standing{phase: run.Phase, waitingSince: run.RequestedAt}
+	return s
 }
 
 func (r *runs) reset(open []*fold.Run) {
@@ -69,6 +71,7 @@ func (r *runs) folded(f service.Folded) {
 
 type tenantRuns struct {
 	phases  map[fold.Phase]int
+	queued  map[event.Wait]int
 	longest time.Duration
 }
 
@@ -76,7 +79,7 @@ func (r *runs) byTenant(now time.Time) map[event.Tenant]*tenantRuns {
 	tenants := map[event.Tenant]*tenantRuns{}
 	of := func(tenant event.Tenant) *tenantRuns {
 		if tenants[tenant] == nil {
-			tenants[tenant] = &tenantRuns{phases: map[fold.Phase]int{}}
+			tenants[tenant] = &tenantRuns{phases: map[fold.Phase]int{}, queued: map[event.Wait]int{}}
 		}
 		return tenants[tenant]
 	}
@@ -88,6 +91,9 @@ func (r *runs) byTenant(now time.Time) map[event.Tenant]*tenantRuns {
 	defer r.mu.Unlock()
 	for key, run := range r.open {
 		t := of(label(r.env, key.Tenant))
+		if run.phase == fold.Queued {
+			t.queued[run.why]++
+		}
 		if t.phases[run.phase]++; !run.waitingSince.IsZero() {
 			t.longest = max(t.longest, now.Sub(run.waitingSince))
 		}
@@ -99,10 +105,14 @@ func (r *runs) Describe(chan<- *prometheus.Desc) {}
 
 func (r *runs) Collect(out chan<- prometheus.Metric) {
 	open := prometheus.NewDesc("bailey_runs_open", "Runs that have not ended.", []string{"tenant", "phase"}, nil)
+	queued := prometheus.NewDesc("bailey_runs_queued", "Queued runs, by the resolver's latest reason.", []string{"tenant", "reason"}, nil)
 	oldest := prometheus.NewDesc("bailey_queue_oldest_seconds", "Age of the oldest open run that has had no box.", []string{"tenant"}, nil)
 	for tenant, t := range r.byTenant(time.Now()) {
 		for _, phase := range openPhases {
 			out <- prometheus.MustNewConstMetric(open, prometheus.GaugeValue, float64(t.phases[phase]), string(tenant), string(phase))
+		}
+		for why, count := range t.queued {
+			out <- prometheus.MustNewConstMetric(queued, prometheus.GaugeValue, float64(count), string(tenant), string(why))
 		}
 		out <- prometheus.MustNewConstMetric(oldest, prometheus.GaugeValue, t.longest.Seconds(), string(tenant))
 	}
