@@ -23,6 +23,7 @@ func BenchmarkWorkers(b *testing.B) {
 			b.ReportMetric(alone.delayMillis(0.5), "alone-p50-ms")
 			b.ReportMetric(burst.delayMillis(0.5), "burst-p50-ms")
 			b.ReportMetric(burst.delayMillis(0.99), "burst-p99-ms")
+			b.ReportMetric(burst.lag.Seconds()*1000, "audit-lag-max-ms")
 		})
 	}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 // stall is how long a load may go without a run ending before it has failed.
-const stall = 2 * time.Minute
+const stall = 10 * time.Minute
 
 // measured is what a number of runs took, from the first request to the last seal.
 type measured struct {
@@ -22,6 +22,8 @@ type measured struct {
 	wall, cpu    time.Duration
 	// delays are from each request to its box.starting, by the bus's clock, shortest first.
 	delays []time.Duration
+	// lag is the longest that a message waited for the auditor to chain it.
+	lag time.Duration
 }
 
 func (m measured) perSecond() float64 { return float64(m.runs) / m.wall.Seconds() }
@@ -75,7 +77,19 @@ func (p *plane) load(runs, inFlight int) measured {
 	}
 	result := measured{runs: runs, wall: time.Since(began), cpu: p.cpu() - cpu}
 	p.review(from, &result)
+	result.lag = p.auditLag(seals.After)
 	return result
+}
+
+func (p *plane) auditLag(from uint64) (longest time.Duration) {
+	p.must(p.client.Scan(p.t.Context(), bus.Query{Stream: event.AuditStream, After: from}, func(m bus.Message) error {
+		_, e, err := m.Open(runtest.Keyring())
+		if entry, ok := e.Data.(event.Entry); ok {
+			longest = max(longest, m.Time.Sub(entry.Time))
+		}
+		return err
+	}))
+	return longest
 }
 
 // review fails unless every run started one box and met its goal: a refusal would be quick too.

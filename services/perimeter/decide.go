@@ -64,8 +64,8 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run, now time.Time)
 	return plan
 }
 
-// probeFor tries the rungs that waiting runs need, and says when to be called again.
-// It goes through a long queue once a second, and not at every event.
+// probeFor tries the rungs that queued runs need, and says when to be called again.
+// Runs that wait for something else get a look once a second, and not at every event.
 func (p *perimeter) probeFor(open []*fold.Run, offer host.Offer, now time.Time) (again time.Time) {
 	var last host.Needs
 	thorough := !now.Before(p.nextSweep)
@@ -73,10 +73,10 @@ func (p *perimeter) probeFor(open []*fold.Run, offer host.Offer, now time.Time) 
 		p.nextSweep = now.Add(time.Second)
 	}
 	for _, run := range open {
-		if run.Phase != fold.Admitted && run.Phase != fold.Queued {
+		if run.Phase != fold.Queued {
 			continue
 		}
-		if !thorough && run.Phase == fold.Queued && !run.Waiting.Probing {
+		if !thorough && !run.Waiting.Probing {
 			again = p.nextSweep
 			continue
 		}
