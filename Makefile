@@ -10,7 +10,7 @@ BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath
 LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLINT  ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 
-.PHONY: build test test-packages test-e2e test-kvm lint bench bench-fleet install dist clean
+.PHONY: build test test-packages test-e2e test-chaos test-kvm lint bench bench-fleet install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/bailey ./cmd/bailey-guest
@@ -25,6 +25,10 @@ test-packages:
 # These drive bin/, which Go's test cache cannot see.
 test-e2e:
 	cd e2e && go test -count=1 -timeout 20m ./...
+
+SEED ?= 1
+test-chaos: build
+	cd e2e && BAILEY_TEST_RUNS=200 BAILEY_TEST_SEED=$(SEED) go test -count=1 -v -run TheFleetSurvives .
 
 # TESTFLAGS go to the test binary, as in TESTFLAGS='-test.v -test.run=Freeze'.
 test-kvm:
