@@ -95,7 +95,10 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := c.learnKeys(ctx, options.Key); err != nil {
+	if err = c.learnKeys(ctx, options.Key); err == nil {
+		err = c.checkTenant()
+	}
+	if err != nil {
 		c.Close()
 		return nil, err
 	}
@@ -118,6 +121,14 @@ func (c *Client) adopt(creds string) (err error) {
 	c.tenant = cmp.Or(c.tenant, c.member.Tenant)
 	c.anyTenant = c.tenant == ""
 	return nil
+}
+
+// checkTenant catches an operator's slip. No account would answer for that name.
+func (c *Client) checkTenant() error {
+	if _, known := c.roster.Now().Tenants[c.tenant]; known || c.member == nil || c.member.Outside() || c.anyTenant {
+		return nil
+	}
+	return problem.Missing("unknown_tenant", "the fleet has no tenant %q", c.tenant).Fix("`bailey cluster list` shows its tenants")
 }
 
 func (c *Client) connectDaemon(ctx context.Context, options Options) error {

@@ -150,10 +150,14 @@ func TestFleetServicesWaitForTheServers(t *testing.T) {
 	checker.printed("waiting for a NATS server")
 	f.bailey("cluster", "add", "worker", "w1", "--wait", "50ms").exits(1).says("nothing was changed")
 	f.change("list").omits("w1")
-	f.startNode("n1")
+	f.startNode("n1", "--store", "else where")
 	checker.printed("waiting to be on the roster")
+	f.running["n1"].signal(syscall.SIGHUP)
+	f.running["n1"].printed(`"reloaded"`)
 	f.change("apply")
 	checker.printed(`"ready"`)
+	f.sh(`ls -d "else where/accounts" "else where/jetstream" >&2; ls "$BAILEY_CLUSTER/nodes/n1"`).prints("ca.pem\nnats.conf\nnode.pem\n")
+	f.bailey("serve", "nats", "--config", "x", "--monitor", "0.0.0.0:8222", asJSON).exits(2).fails(invalid, "bad_address")
 
 	for reason, args := range map[string][]string{
 		"bad_role":      {"add", "pilot", "x"},

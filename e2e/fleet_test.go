@@ -26,7 +26,7 @@ type fleet struct {
 }
 
 // newFleet starts three nodes, one of each control service, and the worker w1. It has no tenant.
-func newFleet(t testing.TB, env ...string) *fleet { return fleetOf(t, 3, env...) }
+func newFleet(t testing.TB) *fleet { return fleetOf(t, 3) }
 
 // fleetOf is newFleet with this many nodes. One is up much sooner than three.
 func fleetOf(t testing.TB, nodes int, env ...string) *fleet {
@@ -83,9 +83,10 @@ func (f *fleet) stopAll(which func(name string) bool) {
 // creds is the directory of a credential, such as "operator" or "tenant-acme".
 func (f *fleet) creds(member string) string { return filepath.Join(f.cluster, "members", member) }
 
-func (f *fleet) startNode(name string) {
+func (f *fleet) startNode(name string, flags ...string) {
 	f.t.Helper()
-	f.running[name] = f.spawn(f.command("bailey", "serve", "nats", "--config", filepath.Join(f.cluster, "nodes", name, "nats.conf")))
+	args := []string{"serve", "nats", "--config", filepath.Join(f.cluster, "nodes", name, "nats.conf")}
+	f.running[name] = f.spawn(f.command("bailey", append(args, flags...)...))
 	f.running[name].printed(`"ready"`)
 }
 

@@ -279,6 +279,7 @@ func servicesKeepToTheirSubjects(f *fleet) {
 func operatorActsForAnyTenant(f *fleet, done, open string) {
 	operator := f.as("operator")
 	rival := func(args ...string) result { return operator.bailey(append(args, "--tenant", "rival")...).exits(0) }
+	operator.bailey("ps", "--tenant", "nobody", asJSON).exits(3).fails("NOT_FOUND", "unknown_tenant")
 	rival("ps").says(open[:8])
 	rival("show", done).says("GoalMet")
 	rival("logs", done).says("rival-input")

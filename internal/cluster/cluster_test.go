@@ -53,7 +53,7 @@ func opened(t *testing.T, dir string) *Cluster {
 }
 
 // stock moves the first node's directory away, and starts it there as nats-server does.
-func stock(t *testing.T, c *Cluster) *server.Server {
+func stock(t *testing.T, c *Cluster) {
 	t.Helper()
 	moved := filepath.Join(t.TempDir(), "moved")
 	must(t, os.Rename(filepath.Dir(c.NodeConfig(c.state.Nodes[0])), moved))
@@ -70,7 +70,6 @@ func stock(t *testing.T, c *Cluster) *server.Server {
 	if !s.ReadyForConnections(time.Minute) {
 		t.Fatal("the server did not start")
 	}
-	return s
 }
 
 func TestInitKeepsEachSecretWhereItIsNeeded(t *testing.T) {

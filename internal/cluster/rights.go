@@ -30,10 +30,10 @@ var (
 // Nobody gets NATS's allow_responses: a user who can ask itself a question could
 // then publish anywhere. For the same reason no service gets a direct get.
 func rights(c Issued) jwt.Permissions {
-	switch c.Role {
-	case member.Tenant:
+	if c.Role == member.Tenant {
 		return tenantRights(c.Tenant)
-	case member.Reader:
+	}
+	if c.Role == member.Reader {
 		return jwt.Permissions{Pub: jwt.Permission{Allow: browse()}, Sub: jwt.Permission{Allow: []string{"_INBOX.>"}}}
 	}
 	var p jwt.Permissions
