@@ -33,17 +33,20 @@ func BenchmarkHistory(b *testing.B) {
 		b.Run(fmt.Sprint(finished), func(b *testing.B) {
 			p := newPlane(b, 1)
 			p.load(finished, boxesEach)
-			var server, services []time.Duration
+			var server, services, effort []time.Duration
 			for range 5 {
 				p.stopServices()
 				p.stopServer()
 				server = append(server, timed(p.startServer))
+				cpu := p.cpu()
 				services = append(services, timed(func() { p.startServices(1) }))
+				effort = append(effort, p.cpu()-cpu)
 			}
 			more := p.load(300, boxesEach)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(medianMillis(server), "nats-start-ms")
 			b.ReportMetric(medianMillis(services), "services-start-ms")
+			b.ReportMetric(medianMillis(effort), "services-start-cpu-ms")
 			b.ReportMetric(float64(more.cpu.Microseconds())/float64(more.events), "cpu-us/event")
 			b.ReportMetric(more.perSecond(), "runs/s")
 		})
