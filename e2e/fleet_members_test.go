@@ -130,17 +130,16 @@ func TestFleetChangesWhileANodeIsDown(t *testing.T) {
 	}
 	f.running["n1"].kill()
 	f.change("revoke", "worker", "stolen").says("Only 2 of 3 nodes")
-	late := f.addTenant("late")
-	late.box("echo ran").exits(0).prints("ran\n")
+	talk.echoes()
 	f.change("list").says("down: ")
 	if f.admits("worker-stolen", f.urls[1]) || f.admits("worker-stolen", f.urls[2]) {
 		t.Error("a node that is up admits a revoked credential")
 	}
 	f.startNode("n1")
-	eventually(t, "the node that was down has heard", func() bool { return !f.admits("worker-stolen", f.urls[0]) && f.admits("tenant-late", f.urls[0]) })
+	eventually(t, "the node that was down has heard", func() bool { return !f.admits("worker-stolen", f.urls[0]) && f.admits("tenant-acme", f.urls[0]) })
 	talk.echoes()
 	talk.in.Close()
-	talk.wait().exits(0).prints("line 1\nline 2\n").says("audit verified")
+	talk.wait().exits(0).prints("line 1\nline 2\nline 3\n").says("audit verified")
 }
 
 func TestFleetServicesWaitForTheServers(t *testing.T) {
