@@ -118,6 +118,10 @@ func (s *session) narrate(data event.Data, status client.Status) {
 		}
 		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeLexLimit(status)+describeImage(status)+describeCapsule(status))
 	case event.RunReprovisioning:
+		if status.Run.Planned {
+			s.chat("%s; going on from a checkpoint (attempt %d)", status.Run.Death.Message, status.Run.Attempt)
+			break
+		}
 		s.chat("the box died: %s; rebuilding it from the last checkpoint (attempt %d)", status.Run.Death.Message, status.Run.Attempt)
 	case event.EffectDenied:
 		if data.Effect.Kind == event.EffectCheckpoint && data.Problem != nil {
