@@ -116,7 +116,7 @@ func TestDepthAndFanOutAreBounded(t *testing.T) {
 	w.write("deep/down.sh", `echo "down $1"; printf 'grant: {filesystem: ReadOnly, network: None, exec: Sandboxed}\nbudget: {max_commands: %s}' $1 > /tmp/m
 		bailey-guest spawn --manifest /tmp/m --workspace -- sh down.sh $(($1 - 1))`)
 	w.box("sh down.sh 9", "--workspace=deep").exits(8).prints("down 9\ndown 8\ndown 7\ndown 6\ndown 5\n").says("at most 4 generations")
-	w.box(spawnAs+`mkfifo /tmp/said; exec 3<>/tmp/said
+	w.box(spawnAs + `mkfifo /tmp/said; exec 3<>/tmp/said
 		for i in $(seq 16); do spawn "$plain" 'echo; exec sleep 600' >&3 & done
 		for i in $(seq 16); do read up <&3; done
 		spawn "$plain" true`).exits(8).says("16 children")

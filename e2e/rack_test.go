@@ -100,7 +100,8 @@ func (r *rack) boot(names ...string) {
 		}
 		// Not r.command's own, which would be killed before a long test is over.
 		cmd, like := exec.Command(argv[0], argv[1:]...), r.command("true")
-		cmd.Env, cmd.WaitDelay = append(like.Env, "BAILEY_HOME="+filepath.Join(r.dir, "homes", name)), like.WaitDelay
+		cmd.Env, cmd.WaitDelay = like.Env, like.WaitDelay
+		cmd.Env = append(cmd.Env, "BAILEY_HOME="+filepath.Join(r.dir, "homes", name))
 		r.running[name] = r.spawn(cmd)
 	}
 	for _, name := range names {

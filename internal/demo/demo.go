@@ -9,7 +9,8 @@ const (
 	// AllowedHost is the run's whole egress list, and DeniedHost is what the
 	// agent tries instead. No name under .invalid can exist (RFC 6761).
 	AllowedHost = "allowed.invalid"
-	DeniedHost  = "elsewhere.invalid"
+	// DeniedHost is the one that the agent tries.
+	DeniedHost = "elsewhere.invalid"
 	// Consequential is the built-in command that the agent calls.
 	Consequential = "fs.delete_all"
 )
