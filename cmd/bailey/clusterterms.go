@@ -40,8 +40,8 @@ func newTermFlags(cmd *cobra.Command) *termFlags {
 	flags.StringArrayVar(&f.grant, "grant", nil, "add a `privilege` to the ceiling")
 	flags.StringArrayVar(&f.withhold, "withhold", nil, "take a `privilege` out of the ceiling")
 	flags.Uint32Var(&f.maxRuns, "max-runs", 0, "how many of its runs may hold a box at once, with up to 4 times as many children; 0 for no quota")
-	flags.DurationVar(&f.queue, "queue-deadline", 0, "how long a run may wait for its first box; 0 for 1h")
-	flags.DurationVar(&f.retain, "retain", 0, "how long output and files outlast their run; 0 for until gc")
+	flags.Var((*days)(&f.queue), "queue-deadline", "how long a run may wait for its first box; 0 for 1h")
+	flags.Var((*days)(&f.retain), "retain", "how long output and files outlast their run; 0 for until gc")
 	flags.StringVar(&f.storage, "storage", "", "`size` that its files, output and input may take on each node (10G for a new tenant)")
 	return f
 }
@@ -103,4 +103,16 @@ func termSeconds(flag string, d time.Duration) (uint32, error) {
 		return 0, problem.Invalid("bad_usage", "%s cannot be %s", flag, d).Fix("give whole seconds, up to ten years, such as 90s or 720h")
 	}
 	return uint32(d / time.Second), nil
+}
+
+// days is a flag's duration that may be written in days.
+type days time.Duration
+
+func (d *days) String() string { return time.Duration(*d).String() }
+func (*days) Type() string     { return "duration" }
+
+func (d *days) Set(text string) error {
+	parsed, err := duration(text)
+	*d = days(parsed)
+	return err
 }

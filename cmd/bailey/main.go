@@ -103,6 +103,9 @@ func (a *app) options() (client.Options, error) {
 	if options.Creds == "" {
 		options.Creds = os.Getenv("BAILEY_CREDS")
 	}
+	if _, err := os.Stat(options.Creds); options.Creds != "" && options.Server == "" && err != nil {
+		return options, problem.Invalid("bad_credentials", "reading the credential: %v", err).Fix("check --creds and BAILEY_CREDS")
+	}
 	if a.creds != "" && options.Server == "" && !member.Is(a.creds) {
 		return options, problem.Invalid("bad_usage", "--creds is for a NATS server, and none is named").Fix("add --server URL, or name the directory of a fleet's credential")
 	}

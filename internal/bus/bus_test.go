@@ -123,3 +123,25 @@ func TestAReaderThatPausesMissesNothing(t *testing.T) {
 		t.Fatalf("read %d: %v", read, err)
 	}
 }
+
+func TestAStoredMessageCannotPassForTheServersOwn(t *testing.T) {
+	b := bustest.Start(t)
+	statuses := []string{"100", "404", "408", "409", "503"}
+	for _, status := range statuses {
+		bustest.Publish(t, b, &nats.Msg{Subject: key.RequestSubject(), Header: nats.Header{"Status": {status}, "Description": {"Consumer Deleted"}}})
+	}
+	if read := bustest.All(t, b, event.RunsStream, key.RequestSubject()); len(read) != len(statuses) {
+		t.Fatalf("read %d of %d", len(read), len(statuses))
+	}
+}
+
+func TestLargeMessagesAreReadInSeveralPulls(t *testing.T) {
+	b := bustest.Start(t)
+	const stored = 40
+	for range stored {
+		bustest.Publish(t, b, &nats.Msg{Subject: key.OutputSubject(), Data: make([]byte, event.MaxChunkSize)})
+	}
+	if read := bustest.All(t, b, event.OutputStream, key.OutputSubject()); len(read) != stored {
+		t.Fatalf("read %d of %d", len(read), stored)
+	}
+}

@@ -17,11 +17,6 @@ var ErrStop = errors.New("stop reading")
 // clusterTries is how often a scan may get nowhere, as when it meets a node that has just failed.
 const clusterTries = 4
 
-// idleConsumer is how long the server keeps a consumer that nobody pulls from.
-var idleConsumer = 30 * time.Second
-
-var errDawdled = errors.New("the reader paused for so long that its consumer may be gone")
-
 // Query selects messages of one stream.
 type Query struct {
 	Stream string
@@ -104,43 +99,23 @@ func (r *reader) result() error {
 	return r.stopped
 }
 
-func (r *reader) open(ctx context.Context) (jetstream.Consumer, error) {
-	config := jetstream.OrderedConsumerConfig{
-		FilterSubjects: r.query.Subjects, HeadersOnly: r.query.HeadersOnly,
-		InactiveThreshold: idleConsumer, MaxResetAttempts: 1,
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: r.query.After + 1,
-	}
-	if r.query.LastOnly && r.query.After == 0 {
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverLastPerSubjectPolicy, 0
-	}
-	// The answer never comes if the consumer is given to a node that has just failed.
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	return r.bus.JS.OrderedConsumer(ctx, r.query.Stream, config)
-}
-
 func (r *reader) read(ctx context.Context) error {
-	consumer, err := r.open(ctx)
+	p, err := r.bus.pull(ctx, r.query)
 	if err != nil {
 		return err
 	}
-	defer r.release(consumer)
-	left := int64(consumer.CachedInfo().NumPending)
+	defer p.close()
+	left := int64(p.info.NumPending)
 	if !r.follow && left == 0 && r.query.After >= r.until {
 		return nil
 	}
-	// A bound in bytes keeps memory flat behind a slow reader.
-	messages, err := consumer.Messages(jetstream.PullMaxMessagesWithBytesLimit(256, 4<<20), jetstream.PullExpiry(10*time.Second))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
 	for ctx.Err() == nil {
-		m, pending, err := r.next(ctx, messages)
-		if err != nil {
+		m, pending, err := p.next(ctx)
+		if r.follow && errors.Is(err, errExpired) {
+			continue
+		} else if err != nil {
 			return err
 		}
-		began := time.Now()
 		// A replica that is behind may start earlier than it was asked to.
 		if m.Seq > r.query.After {
 			r.query.After = m.Seq
@@ -151,38 +126,8 @@ func (r *reader) read(ctx context.Context) error {
 		if left--; !r.follow && (left <= 0 || pending == 0) && m.Seq >= r.until {
 			return nil
 		}
-		if time.Since(began) > idleConsumer/2 {
-			return errDawdled
-		}
 	}
 	return context.Cause(ctx)
-}
-
-func (r *reader) next(ctx context.Context, messages jetstream.MessagesContext) (m Message, pending uint64, err error) {
-	if !r.follow {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, 2*callTimeout)
-		defer cancel()
-	}
-	msg, err := messages.Next(jetstream.NextContext(ctx))
-	if err != nil {
-		return m, 0, err
-	}
-	meta, err := msg.Metadata()
-	if err != nil {
-		return m, 0, err
-	}
-	m = Message{Subject: msg.Subject(), Seq: meta.Sequence.Stream, Time: meta.Timestamp.UTC(), Header: msg.Headers(), Data: msg.Data()}
-	return m, meta.NumPending, nil
-}
-
-// release deletes the consumer without waiting. If that is lost, the server
-// deletes it when it has been idle.
-func (r *reader) release(consumer jetstream.Consumer) {
-	if info := consumer.CachedInfo(); info != nil {
-		conn := r.bus.Conn
-		_ = conn.PublishRequest(r.bus.api+"CONSUMER.DELETE."+r.query.Stream+"."+info.Name, conn.NewRespInbox(), nil)
-	}
 }
 
 // First returns the subject's first message. Its Seq is zero if there is none.

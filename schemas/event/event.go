@@ -95,25 +95,28 @@ func Marshal(data Data) ([]byte, error) {
 
 // Decode reads an event that this writer, or a client if there is none, wrote
 // about a run. It does not check who really wrote it.
-func Decode(key Key, writer trust.Service, body []byte) (Event, error) {
+func Decode(key Key, writer trust.Service, body []byte) (e Event, err error) {
+	// The SDK panics on some bodies. One such message would stop every service, at every start.
+	defer func() {
+		if thrown := recover(); thrown != nil {
+			e, err = Event{}, fmt.Errorf("it cannot be read as a CloudEvent: %.200v", thrown)
+		}
+	}()
 	if !utf8.Valid(body) || !json.Valid(body) {
 		return Event{}, errors.New("it is not a structured-mode CloudEvent: it is not JSON in UTF-8")
 	}
 	if writer == "" && deeperThan(maxDepth, body) {
 		return Event{}, fmt.Errorf("it is nested more than %d deep", maxDepth)
 	}
-	var ce cloudevents.Event
-	if err := ce.UnmarshalJSON(body); err != nil {
-		return Event{}, fmt.Errorf("it is not a CloudEvent: %w", err)
-	}
-	if err := ce.Validate(); err != nil {
-		return Event{}, fmt.Errorf("it is not a valid CloudEvent: %w", err)
+	ce, err := envelope(body)
+	if err != nil {
+		return Event{}, err
 	}
 	at := slices.IndexFunc(kinds, func(k Kind) bool { return k.Type == Type(ce.Type()) })
 	if at < 0 || !kinds[at].writtenBy(writer) {
 		return Event{}, fmt.Errorf("the type %.80q does not belong on this subject", ce.Type())
 	}
-	e := Event{ID: ce.ID(), Writer: writer, Time: ce.Time(), Raw: ce.Data()}
+	e = Event{ID: ce.ID(), Writer: writer, Time: ce.Time(), Raw: ce.Data()}
 	if text, ok := ce.Extensions()[traceAttribute].(string); ok {
 		e.Trace = ParseTrace(text)
 	}
@@ -124,9 +127,18 @@ func Decode(key Key, writer trust.Service, body []byte) (Event, error) {
 		e.Data = decodeRequest(key, e, body)
 		return e, nil
 	}
-	var err error
 	if e.Data, err = kinds[at].decode(e.Raw); err != nil {
 		return Event{}, fmt.Errorf("its data is not that of %s: %w", ce.Type(), err)
 	}
 	return e, nil
+}
+
+func envelope(body []byte) (ce cloudevents.Event, err error) {
+	if err := ce.UnmarshalJSON(body); err != nil {
+		return ce, fmt.Errorf("it is not a CloudEvent: %w", err)
+	}
+	if err := ce.Validate(); err != nil {
+		return ce, fmt.Errorf("it is not a valid CloudEvent: %w", err)
+	}
+	return ce, nil
 }

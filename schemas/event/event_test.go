@@ -110,6 +110,8 @@ func TestParseSubject(t *testing.T) {
 func FuzzDecode(f *testing.F) {
 	f.Add([]byte(request))
 	f.Add([]byte(`{"specversion":"0.3","id":"r1","source":"s","type":"bailey.run.stop.v1","data_base64":"e30="}`))
+	f.Add([]byte(`{"specversion":"1.0","data_base64":1}`))
+	f.Add([]byte(`{"datacontentencoding":1,"specversion":"0.3"}`))
 	f.Fuzz(func(t *testing.T, body []byte) {
 		if e, err := event.Decode(key, "", body); (err == nil) == (e.Data == nil) {
 			t.Fatalf("got both or neither of %v and %v", e.Data, err)

@@ -131,7 +131,8 @@ func (r *round) reserve(run *fold.Run, l *line, p *pool) {
 	if r.out.turns[tenant] = r.turns[tenant]; r.turns[tenant].run != run.Key.Run {
 		r.out.turns[tenant] = turn{run: run.Key.Run, since: r.now}
 	}
-	for range min(r.out.turns[tenant].hosts(r.now), batch-r.reservations) {
+	// Never more than half, rounded up, or one tenant could idle the fleet behind long runs of its own.
+	for range min(r.out.turns[tenant].hosts(r.now), (len(p.seats)+1)/2, batch-r.reservations) {
 		r.reservations++
 		p.reserve(run.Manifest().Resources)
 	}

@@ -234,6 +234,20 @@ func TestALargeRunStartsInAnEndlessFloodOfSmallOnes(t *testing.T) {
 	}
 }
 
+func TestOneTenantCannotKeepEveryHost(t *testing.T) {
+	s := simulate(t, sighted("a", 99), sighted("b", 99))
+	for _, memory := range []manifest.Bytes{1 << 30, 1 << 30, 8 << 30} {
+		s.submit("greedy", manifest.Resources{Memory: memory}, nil, 1000)
+	}
+	for range 3 * patience / (10 * time.Second) {
+		s.tick()
+	}
+	small := s.submit("other", manifest.Resources{Memory: 1 << 30}, nil, 1)
+	if s.tick(); small.Started == nil {
+		t.Error("it waits beside an idle host")
+	}
+}
+
 // BenchmarkRound times one round in which a box has come free. Every run is of another size.
 func BenchmarkRound(b *testing.B) {
 	for _, size := range [][2]int{{100, 1000}, {1000, 1000}, {100, 10_000}, {1000, 10_000}} {
