@@ -30,7 +30,8 @@ func (s *storm) fencesAFrozenOwner(t *testing.T) {
 	open()
 	run := j.wait().exits(0).edge("GoalMet", 1)
 	chain := s.reckon(t)[run.RunID]
-	if got := fmt.Sprint(chain.receipts, chain.accepted["box.starting"], chain.accepted["box.lost"], chain.accepted["box.exited"]); got != "map[1:1 2:1] 2 1 1" {
+	// A resolver that has yet to miss the owner may place the run there again, which is lost too and starts nothing.
+	if got := fmt.Sprint(chain.receipts, chain.accepted["box.starting"], chain.accepted["box.exited"]); got != "map[1:1 2:1] 2 1" || chain.accepted["box.lost"] == 0 {
 		t.Errorf("the chain is %+v", chain)
 	}
 }
