@@ -82,7 +82,7 @@ func (p *plane) load(runs, inFlight int) measured {
 }
 
 func (p *plane) auditLag(from uint64) (longest time.Duration) {
-	p.must(p.client.Scan(p.t.Context(), bus.Query{Stream: event.AuditStream, After: from}, func(m bus.Message) error {
+	p.must(p.client.Scan(p.t.Context(), bus.Query{Stream: event.AuditStream, Subjects: []string{event.LocalTenant.Every().AuditSubject()}, After: from}, func(m bus.Message) error {
 		_, e, err := m.Open(runtest.Keyring())
 		if entry, ok := e.Data.(event.Entry); ok {
 			longest = max(longest, m.Time.Sub(entry.Time))

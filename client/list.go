@@ -37,7 +37,7 @@ func (c *Client) index(ctx context.Context) ([]listed, error) {
 		if err != nil {
 			return nil
 		}
-		sealed := m.Header.Get(event.TypeHeader) == string(event.TypeOf(event.Seal{}))
+		sealed := event.Type(m.Header.Get(event.TypeHeader)).Sealed()
 		if !c.looksOurs(m) {
 			// Junk came last. The chain's first message has the same hint.
 			if m, err = c.bus.First(ctx, event.AuditStream, m.Subject); err != nil || !c.looksOurs(m) {

@@ -114,8 +114,8 @@ func (p *peer) tallies(t testing.TB) map[string]*tally {
 		}
 		run := msg.Subject()[strings.LastIndex(msg.Subject(), ".")+1:]
 		line := parse[struct {
-			Traceparent string
-			Data        entry
+			Type, Traceparent string
+			Data              entry
 		}](t, string(msg.Data()))
 		if all[run] == nil {
 			all[run], traces[run] = &tally{accepted: map[string]int{}, void: map[string]int{}, receipts: map[int]int{}}, line.Traceparent
@@ -123,7 +123,9 @@ func (p *peer) tallies(t testing.TB) map[string]*tally {
 		if len(line.Traceparent) != 55 || line.Traceparent[:35] != traces[run][:35] {
 			t.Errorf("run %s has the traces %q and %q", run, traces[run], line.Traceparent)
 		}
-		all[run].add(t, run, line.Data)
+		if line.Type != "bailey.seal.proved.v1" {
+			all[run].add(t, run, line.Data)
+		}
 	}
 	return all
 }

@@ -86,7 +86,7 @@ channels:
       run.ended: {$ref: "#/components/messages/run.ended"}
   audit:
     address: bailey.audit.{tenant}.{run}
-    description: An entry for each message above, and then the seal. A tenant follows its runs here.
+    description: An entry for each message above, then the seal, and then its proof. A tenant follows its runs here.
     x-stream: BAILEY_AUDIT
     x-writer: auditor
     parameters:
@@ -95,6 +95,7 @@ channels:
     messages:
       entry.chained: {$ref: "#/components/messages/entry.chained"}
       chain.sealed: {$ref: "#/components/messages/chain.sealed"}
+      seal.proved: {$ref: "#/components/messages/seal.proved"}
   input:
     address: bailey.input.{tenant}.{run}
     description: A run's stdin.
@@ -156,6 +157,13 @@ channels:
     x-writer: operator
     messages:
       roster.changed: {$ref: "#/components/messages/roster.changed"}
+  heads:
+    address: bailey.audit._fleet.head
+    description: The signed heads of the Merkle log over all chains. A tenant's mirror does not have them.
+    x-stream: BAILEY_AUDIT
+    x-writer: auditor
+    messages:
+      log.signed: {$ref: "#/components/messages/log.signed"}
   auditorAside:
     address: bailey.aside.auditor
     description: What the auditor set aside.
@@ -199,6 +207,7 @@ operations:
   marked: {action: send, channel: {$ref: "#/channels/marked"}}
   roster: {action: receive, channel: {$ref: "#/channels/roster"}}
   keys: {action: send, channel: {$ref: "#/channels/keys"}}
+  heads: {action: send, channel: {$ref: "#/channels/heads"}}
   auditorAside: {action: send, channel: {$ref: "#/channels/auditorAside"}}
   perimeterAside: {action: send, channel: {$ref: "#/channels/perimeterAside"}}
   probe: {action: receive, channel: {$ref: "#/channels/probe"}}
@@ -306,9 +315,19 @@ components:
       payload: {$ref: json/bailey.entry.chained.v1.schema.json}
     chain.sealed:
       name: bailey.chain.sealed.v1
-      summary: The last message of a run's chain.
+      summary: The last line of a run's chain.
       headers: {$ref: "#/components/schemas/chained"}
       payload: {$ref: json/bailey.chain.sealed.v1.schema.json}
+    seal.proved:
+      name: bailey.seal.proved.v1
+      summary: The place of a run's seal in the Merkle log. It is no line of the chain.
+      headers: {$ref: "#/components/schemas/chained"}
+      payload: {$ref: json/bailey.seal.proved.v1.schema.json}
+    log.signed:
+      name: bailey.log.signed.v1
+      summary: A head of the Merkle log.
+      headers: {$ref: "#/components/schemas/signed"}
+      payload: {$ref: json/bailey.log.signed.v1.schema.json}
     message.ignored:
       name: bailey.message.ignored.v1
       summary: A message that has no place in any chain.

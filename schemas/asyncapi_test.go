@@ -127,7 +127,7 @@ func TestAsyncAPIHasEverySubjectInItsStream(t *testing.T) {
 		"ReaderSubject":  {key.ReaderSubject()}, "InputSubject": {key.InputSubject()}, "OutputSubject": {key.OutputSubject()},
 		"RosterSubject": {event.RosterSubject}, "KeysSubject": {event.KeysSubject}, "ProbeSubject": {host.ProbeSubject},
 		"AsideSubject": {event.AsideSubject(trust.Auditor), event.AsideSubject(trust.Perimeter)},
-		"ParseSubject": nil,
+		"HeadSubject":  {event.HeadSubject}, "ParseSubject": nil,
 	}
 	for _, service := range trust.Services() {
 		if _, _, err := event.ParseSubject(key.EventSubject(service)); err == nil {

@@ -51,6 +51,8 @@ func examples() []event.Data {
 		event.RunEnded{Attempt: 1, Outcome: event.Failed, ExitCode: new(3)},
 		event.Entry{Version: 1, Key: key, Time: runtest.Now, Message: stored, Verdict: event.Void, Event: json.RawMessage(`{}`), Hash: sum},
 		event.Seal{Version: 1, Key: key, Entries: 1, Head: sum, Signature: "k s"},
+		event.SealProved{Inclusion: event.Inclusion{Index: 1, Hashes: []digest.Digest{sum}, Checkpoint: "a\n"}},
+		event.LogSigned{Inclusion: event.Inclusion{Hashes: []digest.Digest{}, Checkpoint: "a\n"}, Leaf: sum, Sequence: 1},
 		event.MessageIgnored{Stream: event.RunsStream, Time: runtest.Now, Message: stored, Reason: "junk"},
 		event.MarkReached{Sequence: 7, Time: runtest.Now, Open: []event.RunID{"r1"}},
 		event.RosterChanged{Serial: 1, Tenant: &event.TenantTerms{Name: "acme", Ceiling: manifest.Unrestricted(), MaxRuns: 2}},

@@ -66,7 +66,7 @@ func (m Message) claim(writer trust.Service, signer trust.PublicKey, data event.
 	switch data := data.(type) {
 	case event.Entry:
 		claim.At = trust.Position(data.Message.Sequence)
-	case event.Seal:
+	case event.Seal, event.SealProved:
 		claim.At = trust.Ever
 	case interface{ Speaker() host.ID }:
 		// The supervisor speaks of a box too, but not for its host.

@@ -41,6 +41,8 @@ type Head struct {
 	Ended bool
 	// Signer is the key that sealed the chain, if one has.
 	Signer *trust.PublicKey
+	// Placed is set by Verify, if the seal came with a proof.
+	Placed *Placed
 }
 
 // Link returns e as the next entry of the chain.

@@ -37,7 +37,7 @@ func Verify(log io.Reader) (Head, error) {
 			continue
 		}
 		var err error
-		if head, _, err = head.Next(line); err != nil {
+		if head, err = head.nextExported(line); err != nil {
 			return head, BrokenAt(fmt.Sprintf("line %d", number), err)
 		}
 	}

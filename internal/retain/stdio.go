@@ -67,7 +67,7 @@ func (p Pass) purgeInput(ctx context.Context, key event.Key) error {
 		return err
 	}
 	entry, err := p.Bus.Last(ctx, event.AuditStream, key.AuditSubject())
-	sealed := entry.Header.Get(event.TypeHeader) == string(event.TypeOf(event.Seal{}))
+	sealed := event.Type(entry.Header.Get(event.TypeHeader)).Sealed()
 	if err != nil || !sealed && time.Since(chunk.Time) < earlyInput {
 		return err
 	}

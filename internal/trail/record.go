@@ -44,7 +44,26 @@ func (r *Record) Sealed() bool { return r.Head.Signer != nil }
 // gives an empty line.
 func (r *Record) Add(m bus.Message) (Line, error) {
 	_, e, err := m.Open(r.keys)
-	if err != nil || r.repeats(e.Data) {
+	if err != nil {
+		return Line{}, nil
+	}
+	return r.take(e)
+}
+
+// AddLeaf is Add for a message whose signature has been checked.
+func (r *Record) AddLeaf(leaf *Leaf) (Line, error) {
+	claim := trust.Claim{Service: trust.Auditor, Key: leaf.Signer, At: trust.Ever}
+	if entry, ok := leaf.Event.Data.(event.Entry); ok {
+		claim.At = trust.Position(entry.Message.Sequence)
+	}
+	if r.keys.Vouch(claim) != nil {
+		return Line{}, nil
+	}
+	return r.take(leaf.Event)
+}
+
+func (r *Record) take(e event.Event) (Line, error) {
+	if r.repeats(e.Data) {
 		return Line{}, nil
 	}
 	read := Line{Text: e.Raw}

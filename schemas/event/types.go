@@ -73,6 +73,7 @@ var kinds = func() (all []Kind) {
 		RunRequested{}, RunStop{}, ToolRevoke{}, RunAdmitted{}, RunRefused{}, RunQueued{}, RunPlaced{},
 		BoxStarting{}, EffectAllowed{}, EffectDenied{}, BudgetCharged{}, ChildRecalled{}, CheckpointSaved{}, BoxExited{}, BoxDied{},
 		BoxLost{}, RunReprovisioning{}, RunEnded{}, Entry{}, Seal{}, MessageIgnored{}, RosterChanged{}, MarkReached{},
+		SealProved{}, LogSigned{},
 	} {
 		all = append(all, data.kind())
 	}

@@ -15,6 +15,7 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -82,6 +83,15 @@ func (s Signer) Public() PublicKey { return PublicKey(s.key[ed25519.SeedSize:]) 
 // Sign signs body for use in one context.
 func (s Signer) Sign(context string, body []byte) Signature {
 	return Signature(s.Public().String() + " " + hex.EncodeToString(ed25519.Sign(s.key, signed(context, body))))
+}
+
+// SignNote signs the text of a signed note as it is. All that Sign signs holds
+// a zero byte and no note does, so neither can pass for the other.
+func (s Signer) SignNote(text []byte) ([]byte, error) {
+	if slices.Contains(text, 0) {
+		return nil, errors.New("a note cannot hold a zero byte")
+	}
+	return ed25519.Sign(s.key, text), nil
 }
 
 func signed(context string, body []byte) []byte {

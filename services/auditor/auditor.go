@@ -1,6 +1,7 @@
 // Package auditor chains every message of a run, with the fold's verdict on
 // it, and seals the chain when the run ends. Its entries are the receipts
-// without which a perimeter does nothing.
+// without which a perimeter does nothing. Behind them it signs the heads of
+// one Merkle log over all chains.
 package auditor
 
 import (
@@ -9,6 +10,8 @@ import (
 	"fmt"
 	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/service"
@@ -51,13 +54,25 @@ func serve(ctx context.Context, env service.Env) error {
 	if err := announce(ctx, env); err != nil {
 		return err
 	}
+	if err := introduce(ctx, env); err != nil {
+		return err
+	}
 	if err := patrol(ctx, env); err != nil {
 		return err
 	}
 	loop := service.NewLoop(env)
 	a := &auditor{env: env, loop: loop, books: map[event.Key]*book{}}
 	loop.Record = a.record
-	return loop.Run(ctx)
+	// Were the sequencer to fail alone, no standby would take over and the log would fall silent.
+	group, both := errgroup.WithContext(ctx)
+	group.Go(func() error { return loop.Run(both) })
+	group.Go(func() error {
+		if err := sequence(both, env); both.Err() == nil {
+			return fmt.Errorf("signing the log: %w", err)
+		}
+		return nil
+	})
+	return group.Wait()
 }
 
 func (a *auditor) record(ctx context.Context, f service.Folded) error {

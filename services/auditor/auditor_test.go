@@ -49,7 +49,7 @@ func expectChain(t *testing.T, b *bus.Bus) {
 		var log bytes.Buffer
 		verdicts = nil
 		for _, m := range bustest.All(t, b, event.AuditStream, key.AuditSubject()) {
-			if _, e, err := m.Open(runtest.Keyring()); err == nil {
+			if _, e, err := m.Open(runtest.Keyring()); err == nil && event.TypeOf(e.Data) != event.TypeOf(event.SealProved{}) {
 				log.Write(append(e.Raw, '\n'))
 				if entry, ok := e.Data.(event.Entry); ok {
 					verdicts = append(verdicts, entry.Verdict)

@@ -65,6 +65,9 @@ func record(t *testing.T, b *bus.Bus, entries uint64) (r *trail.Record, lines []
 	bustest.Eventually(t, "the chain has grown", func() bool {
 		r, lines, signers = trail.NewRecord(fleet.WatchCopies(t.Context(), b, runtest.Keyring()), key), nil, nil
 		for _, m := range bustest.All(t, b, event.AuditStream, key.AuditSubject()) {
+			if m.Header.Get(event.TypeHeader) == string(event.TypeOf(event.SealProved{})) {
+				continue
+			}
 			line, err := r.Add(m)
 			if err != nil || line.Text == nil {
 				t.Fatalf("%v: %s", err, m.Data)

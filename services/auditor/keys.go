@@ -3,12 +3,14 @@ package auditor
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strconv"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
+	"github.com/bailey-runtime/bailey/internal/fleet"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/trust"
@@ -45,6 +47,37 @@ func copyKey(ctx context.Context, env service.Env, m bus.Message, change event.R
 	msg.Header.Set(jetstream.MsgIDHeader, "roster."+strconv.FormatUint(change.Serial, 10))
 	return bus.Retry(ctx, func() error {
 		_, err := env.Bus.Publish(ctx, msg)
+		return err
+	})
+}
+
+// introduce sees to it that the auditor's own key is in the audit stream ahead of
+// all that it signs. It may have older messages to chain before it gets to its own enrolment.
+func introduce(ctx context.Context, env service.Env) error {
+	copies, own := fleet.WatchCopies(ctx, env.Bus, env.Roster.Now().Base), env.Signer.Public()
+	if copies.Now().Knows(own) {
+		return nil
+	}
+	return bus.Retry(ctx, func() error {
+		if err := copies.Refresh(ctx); err != nil || copies.Now().Knows(own) {
+			return err
+		}
+		// The earlier changes too, since a reader takes them only in order.
+		copied := false
+		err := env.Bus.Scan(ctx, bus.Query{Stream: event.RunsStream, Subjects: []string{event.RosterSubject}}, func(m bus.Message) error {
+			change, err := fleet.Open(m, copies.Now().Base)
+			if err != nil || copied {
+				return nil
+			}
+			if copied = change.Member != nil && change.Member.Key == own; change.Serial <= copies.Now().Serial {
+				return nil
+			}
+			return copyKey(ctx, env, m, change)
+		})
+		if err == nil && !copied {
+			env.Log.Warn().Msg("waiting for the operator to put this auditor's key on the roster")
+			return errors.New("the auditor's key is not on the roster")
+		}
 		return err
 	})
 }

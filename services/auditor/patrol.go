@@ -19,7 +19,7 @@ func patrol(ctx context.Context, env service.Env) error {
 				_, err := fleet.Open(m, env.Roster.Now().Base)
 				return err
 			}
-			if _, mark := event.ParseMark(m.Subject); mark {
+			if _, mark := event.ParseMark(m.Subject); mark || m.Subject == event.HeadSubject {
 				return m.SignedBy(env.Roster, trust.Auditor, trust.Ever)
 			}
 			_, _, err := m.Open(env.Roster)
