@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) manifestCommand() *cobra.Command {
-	return group("manifest", "Write, identify and compare manifests", a.sampleCommand(), a.hashCommand(), a.narrowCommand())
+	return group("manifest", "Write, identify, compare and tighten manifests", a.sampleCommand(), a.hashCommand(), a.narrowCommand(), a.suggestCommand())
 }
 
 func (a *app) sampleCommand() *cobra.Command {
