@@ -10,7 +10,7 @@ BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath
 LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLINT  ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 
-.PHONY: build test test-packages test-e2e test-chaos test-kvm lint bench bench-fleet install dist clean
+.PHONY: build test test-packages test-e2e test-chaos test-kvm lint bench bench-fleet bench-verify install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/bailey ./cmd/bailey-guest
@@ -38,12 +38,15 @@ lint:
 	go vet ./... ./e2e/...
 	$(GOLINT) run ./... ./e2e/...
 
-bench: bench-fleet build
+bench: bench-fleet bench-verify build
 	cd e2e && go test -run '^$$' -bench . -benchtime 1x .
 
 bench-fleet:
 	GOWORK=off go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench
 	GOWORK=off go test -run '^$$' -bench . ./services/resolver
+
+bench-verify: build
+	BAILEY_BIN=$(CURDIR)/bin GOWORK=off go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/witness
 
 install: build
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin bin/bailey bin/bailey-guest

@@ -30,8 +30,37 @@ type Verification struct {
 	// Authenticated is true if Signer was known beforehand. Otherwise anyone
 	// could have made the whole chain, with a key of their own.
 	Authenticated bool `json:"audit_authenticated"`
+	// Proof is set for an exported log whose seal has one.
+	Proof *Proof `json:"proof,omitempty"`
 	// Descendants is empty for an exported log, which holds one chain.
 	Descendants
+}
+
+// Proof places a seal in the log over all chains.
+type Proof struct {
+	chain.Placed
+	// Authenticated is true if the checkpoint's signer was known beforehand.
+	Authenticated bool `json:"authenticated"`
+}
+
+// ProvedBy fails unless the seal has a proof whose checkpoint this key signed.
+func (v Verification) ProvedBy(key trust.PublicKey) error {
+	if v.Proof == nil {
+		return noProof()
+	}
+	if v.Proof.Signer != key {
+		return problem.Refused("wrong_key", "the checkpoint is signed by %s, not %s", v.Proof.Signer, key).
+			Fix("check --proof-key against the auditors' keys; if it is right, do not trust this proof")
+	}
+	v.Proof.Authenticated = true
+	return nil
+}
+
+// Exported says what an export holds.
+type Exported struct {
+	Status
+	// Proved is true if the seal's line has its proof.
+	Proved bool
 }
 
 func verification(head chain.Head, authenticated bool) Verification {
@@ -42,11 +71,25 @@ func verification(head chain.Head, authenticated bool) Verification {
 }
 
 // Export writes the run's chain as far as it goes, one entry a line and the
-// seal last. A broken chain is written whole too, as evidence, and is an error.
-func (r *Run) Export(ctx context.Context, w io.Writer) (Status, error) {
+// seal last, with its proof unless that fails to come within some seconds. A
+// broken chain is written whole too, as evidence, and is an error.
+func (r *Run) Export(ctx context.Context, w io.Writer) (Exported, error) {
 	out := bufio.NewWriter(w)
-	rec, err := r.read(ctx, func(l trail.Line) error { return writeLine(out, l.Text) })
-	return rec.status(), cmp.Or(out.Flush(), err)
+	var seal []byte
+	rec, err := r.read(ctx, func(l trail.Line) error {
+		if l.Seal {
+			seal = l.Text
+			return nil
+		}
+		return writeLine(out, l.Text)
+	})
+	var proof *event.Inclusion
+	if seal != nil && err == nil {
+		if proof, err = r.proof(ctx, seal, rec.SealedAt); proof != nil && err == nil {
+			seal, err = chain.WithProof(seal, *proof)
+		}
+	}
+	return Exported{Status: rec.status(), Proved: proof != nil}, cmp.Or(writeLine(out, seal), out.Flush(), err)
 }
 
 func writeLine(w io.Writer, text []byte) error {
@@ -82,7 +125,7 @@ func VerifyLog(log io.Reader, options Options) (Verification, error) {
 		if *options.Key != *head.Signer {
 			return Verification{}, wrongKey([]trust.PublicKey{*head.Signer}, *options.Key)
 		}
-		return verification(head, true), nil
+		return exported(head, []trust.PublicKey{*options.Key}), nil
 	}
 	var known trust.Keyring
 	if dir, err := home.Find(options.Home); err == nil {
@@ -90,7 +133,15 @@ func VerifyLog(log io.Reader, options Options) (Verification, error) {
 			return Verification{}, err
 		}
 	}
-	return verification(head, slices.Contains(known[trust.Auditor], *head.Signer)), nil
+	return exported(head, known[trust.Auditor]), nil
+}
+
+func exported(head chain.Head, known []trust.PublicKey) Verification {
+	v := verification(head, slices.Contains(known, *head.Signer))
+	if head.Placed != nil {
+		v.Proof = &Proof{Placed: *head.Placed, Authenticated: slices.Contains(known, head.Placed.Signer)}
+	}
+	return v
 }
 
 func wrongKey(found []trust.PublicKey, want trust.PublicKey) error {

@@ -65,6 +65,8 @@ type Client struct {
 	anyTenant bool
 	// pinned is true if the auditor's key came from anywhere but the bus.
 	pinned bool
+	// server is Options.Server, unless the credential is a fleet's.
+	server string
 	// daemon and reserve are set for the local daemon only.
 	daemon  *daemon.Conn
 	reserve *diskspace.Reserve
@@ -90,6 +92,7 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 	case options.Server == "":
 		err = c.connectDaemon(ctx, options)
 	default:
+		c.server = options.Server
 		c.bus, err = bus.ConnectServer(options.Server, options.Creds)
 	}
 	if err != nil {

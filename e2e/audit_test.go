@@ -20,7 +20,13 @@ func TestATamperedExportExits8(t *testing.T) {
 	w.bailey("doctor").says(key)
 	verify(w, lines).exits(0).says("verified").omits("unauthenticated")
 	verify(elsewhere, lines).exits(0).says("unauthenticated")
-	verify(elsewhere, lines, "--key", key).exits(0).omits("unauthenticated")
+	verify(elsewhere, lines, "--key", key).exits(0).says("the seal is line").omits("unauthenticated")
+	verify(elsewhere, lines, "--key", key, "--proof-key", key).exits(0)
+	verify(elsewhere, lines, "--proof-key", strings.Repeat("0", 64), asJSON).exits(8).fails(refused, "wrong_key")
+	bare, _, _ := strings.Cut(log, `,"proof":`)
+	verify(elsewhere, []string{bare, "}"}, "--key", key).exits(0).says("no proof")
+	verify(elsewhere, []string{bare, "}"}, "--proof-key", key, asJSON).exits(8).fails(refused, "no_proof")
+	verify(elsewhere, lines[:len(lines)-1]).exits(8).says("incomplete")
 	verify(elsewhere, lines, "--key", strings.Repeat("0", 64), asJSON).exits(8).fails(refused, "wrong_key")
 
 	last := len(lines) - 1
@@ -33,6 +39,7 @@ func TestATamperedExportExits8(t *testing.T) {
 		"seal cut":      lines[:last],
 		"cut in a line": {log[:len(log)-20]},
 		"emptied":       nil,
+		"proof moved":   {strings.Replace(log, `"index":`, `"index":1`, 1)},
 	} {
 		if r := verify(elsewhere, tampered); r.state.ExitCode() != 8 {
 			t.Errorf("%s: %s", name, r)
@@ -52,7 +59,9 @@ func TestTailFollowsTheChain(t *testing.T) {
 	one.printed("box.starting")
 	release()
 	run.wait().exits(0)
-	log := w.bailey("audit", "export", "last").stdout
+	// The proof is no line of the chain.
+	log, _, _ := strings.Cut(w.bailey("audit", "export", "last").stdout, `,"proof":`)
+	log += "}\n"
 	one.wait().exits(0).prints(log)
 	all.printed(log)
 }

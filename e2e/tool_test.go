@@ -219,6 +219,7 @@ func TestVerifyHoldsAChildToTheHeadThatItsParentRecorded(t *testing.T) {
 		p.kill()
 	}
 	c.stopNATS()
+	c.env = append(c.env, "BAILEY_HEADS=off") // a kept head would give the new store away
 	c.options.StoreDir = filepath.Join(c.options.StoreDir, "anew")
 	c.startNATS()
 	for _, name := range []string{"auditor", "checker", "supervisor"} {

@@ -92,7 +92,7 @@ func (a *app) demo(ctx context.Context, f demoFlags) error {
 	}
 	status, story, err := s.watchDemo(ctx, page)
 	if err == nil && f.auditOut != "" {
-		err = export(ctx, run, f.auditOut)
+		err = a.exportTo(ctx, run, f.auditOut)
 	}
 	if err != nil {
 		return s.lost(status, err)

@@ -121,7 +121,7 @@ func (a *app) run(ctx context.Context, f runFlags, argv []string) error {
 	}
 	status, err := s.attend(ctx)
 	if err == nil && f.auditOut != "" {
-		err = export(ctx, run, f.auditOut)
+		err = a.exportTo(ctx, run, f.auditOut)
 	}
 	if err != nil {
 		return s.lost(status, err)
@@ -227,11 +227,10 @@ func writable(flag, path string) error {
 	return nil
 }
 
-func export(ctx context.Context, run *client.Run, path string) error {
+func (a *app) exportTo(ctx context.Context, run *client.Run, path string) error {
 	file, err := os.Create(path)
 	if err != nil {
 		return err
 	}
-	_, err = run.Export(ctx, file)
-	return errors.Join(err, file.Close())
+	return errors.Join(a.export(ctx, run, file), file.Close())
 }

@@ -57,6 +57,8 @@ type report struct {
 	Stderr       string `json:"stderr"`
 	// Hint holds the flags that would bring in a program that the box lacked.
 	Hint string `json:"hint,omitempty"`
+	// LogAlarm is set if the log over all chains contradicts the head that this user kept.
+	LogAlarm *problem.Problem `json:"log_alarm,omitempty"`
 }
 
 func (a *app) newSession(c *client.Client, run *client.Run) *session {
@@ -210,6 +212,7 @@ func (s *session) conclude(ctx context.Context, status client.Status) error {
 		data.ChangedFiles = new(len(changes.Files))
 	}
 	s.chat("%s; %s; %s", strings.TrimSuffix(describeOutcome(status)+"; "+describeUse(status), "; "), describeChanges(status, changes, err), describeAudit(status))
+	data.LogAlarm = s.keepHead(ctx)
 	return result(&s.printer, data, nil)
 }
 

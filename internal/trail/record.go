@@ -16,7 +16,9 @@ import (
 type Record struct {
 	Head chain.Head
 	Run  fold.Run
-	keys trust.Verifier
+	// SealedAt is the seal's sequence in the audit stream.
+	SealedAt uint64
+	keys     trust.Verifier
 }
 
 // Line is one line of a chain.
@@ -24,6 +26,8 @@ type Line struct {
 	Text []byte
 	// Event is set for an accepted entry.
 	Event event.Data
+	// Seal is true for the line that seals the chain.
+	Seal bool
 }
 
 // NewRecord returns the record of a run before its first entry.
@@ -47,7 +51,7 @@ func (r *Record) Add(m bus.Message) (Line, error) {
 	if err != nil {
 		return Line{}, nil
 	}
-	return r.take(e)
+	return r.take(e, m.Seq)
 }
 
 // AddLeaf is Add for a message whose signature has been checked.
@@ -59,10 +63,10 @@ func (r *Record) AddLeaf(leaf *Leaf) (Line, error) {
 	if r.keys.Vouch(claim) != nil {
 		return Line{}, nil
 	}
-	return r.take(leaf.Event)
+	return r.take(leaf.Event, leaf.Message.Seq)
 }
 
-func (r *Record) take(e event.Event) (Line, error) {
+func (r *Record) take(e event.Event, seq uint64) (Line, error) {
 	if r.repeats(e.Data) {
 		return Line{}, nil
 	}
@@ -74,7 +78,9 @@ func (r *Record) take(e event.Event) (Line, error) {
 	if err != nil {
 		return read, chain.BrokenAt(fmt.Sprintf("entry %d", r.Head.Entries), err)
 	}
-	r.Head = head
+	if r.Head = head; r.Sealed() {
+		r.SealedAt, read.Seal = seq, true
+	}
 	return read, nil
 }
 
