@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/route"
 )
 
 const (
@@ -50,8 +51,13 @@ type Child struct {
 	Cost      event.Usage   `json:"cost,omitzero"`
 	AuditHead digest.Digest `json:"audit_head,omitzero"`
 	Denials   uint64        `json:"denials,omitzero"`
-	// Family is the child's own. Only Tree fills it in.
+	// Irreversible counts the child's irreversible actions, and Family is its own. Only Tree fills them in.
+	Irreversible uint64 `json:"irreversible,omitzero"`
 	Family
+
+	// unread is true if Tree had no chain left to spend on it, and broken is what was wrong with the one that it read.
+	unread bool
+	broken error
 }
 
 // with leaves f's list as it is, since an earlier Status holds it.
@@ -115,22 +121,33 @@ func (r *Run) Tree(ctx context.Context) (Status, error) {
 func (c *Client) descend(ctx context.Context, parent event.RunID, children []Child, chains *int) error {
 	// The latest first, as those are the ones on show.
 	for i, child := range slices.Backward(children) {
-		// Each child of its own would have cost it a command.
-		if childless := child.Outcome != "" && child.Cost.Commands <= 1; childless || *chains == 0 {
+		// Any child or action of its own would have cost it a command or an API call.
+		if idle := child.Outcome != "" && child.Cost.Commands <= 1 && child.Cost.APICalls == 0; idle || *chains == 0 {
+			children[i].unread = !idle
 			continue
 		}
 		*chains--
-		s, err := c.Run(child.RunID).Status(ctx)
+		var irreversible uint64
+		rec, err := c.Run(child.RunID).read(ctx, func(l trail.Line) error {
+			if allowed, ok := l.Event.(event.EffectAllowed); ok && allowed.Effect.Class != route.ReversibleCheap {
+				irreversible++
+			}
+			return nil
+		})
+		s := rec.status()
+		if read := err == nil || problem.Is(err, RunNotFound); read && !child.AuditHead.IsZero() && s.AuditHead != child.AuditHead {
+			err = untrusted("its chain is missing, or is not the one that its parent recorded")
+		}
 		switch {
 		case problem.Is(err, RunNotFound), err == nil && s.Parent != parent:
 			continue
 		case problem.Is(err, chain.Broken):
-			children[i].Problem = problem.From(err)
+			children[i].Problem, children[i].broken = problem.From(err), err
 			continue
 		case err != nil:
 			return err
 		}
-		children[i].Family = s.Family
+		children[i].Family, children[i].Irreversible = s.Family, irreversible
 		if err := c.descend(ctx, child.RunID, s.Children, chains); err != nil {
 			return err
 		}

@@ -84,17 +84,21 @@ func describeChanges(s client.Status, changes client.Changes, err error) string 
 	if err != nil {
 		return "its files cannot be read: " + err.Error()
 	}
+	return describeChanged(s, uint64(len(changes.Files)), changes.RefsMoved, "")
+}
+
+func describeChanged(s client.Status, files uint64, refsMoved bool, stat string) string {
 	text := "no files changed"
-	if n := len(changes.Files); n > 0 {
-		text = plural(n, "file", "files") + " changed"
+	if files > 0 {
+		text = plural(files, "file", "files") + " changed" + stat
 	}
 	if exit := s.Run.Exit; exit != nil && exit.Unsaved != nil {
 		text = "some changes were LOST, and in what was saved " + text
 	}
-	if changes.RefsMoved {
+	if refsMoved {
 		text += ", and Git's branches moved"
 	}
-	if len(changes.Files) > 0 || changes.RefsMoved {
+	if files > 0 || refsMoved {
 		text += fmt.Sprintf(" (bailey diff %.8s, bailey apply %.8[1]s)", s.RunID)
 	}
 	return text
@@ -123,15 +127,4 @@ func elapsed(s client.Status) time.Duration {
 	return s.EndedAt.Sub(s.StartedAt)
 }
 
-// span is a duration as a person would write it: 1h, 2m30s, 41ms.
-func span(d time.Duration) string {
-	switch {
-	case d >= 50*365*24*time.Hour:
-		return "unlimited"
-	case d < time.Second:
-		return max(d, 0).Round(time.Millisecond).String()
-	case d < time.Minute:
-		return d.Round(100 * time.Millisecond).String()
-	}
-	return strings.NewReplacer("h0m0s", "h", "m0s", "m").Replace(d.Round(time.Second).String())
-}
+func span(d time.Duration) string { return printable.Span(d) }

@@ -16,8 +16,8 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/money"
 )
 
-// The most children that show prints for one run, and in all.
-const childrenShown, treeShown = 20, 100
+// The most children that show prints: for one run, in all, and without --all.
+const childrenShown, treeShown, treeOnScreen = 20, 100, 6
 
 func (a *app) revokeCommand() *cobra.Command {
 	cmd := a.onRun(&cobra.Command{
@@ -96,7 +96,7 @@ func drawTree(f client.Family, indent string, room *int) (lines []string) {
 }
 
 func describeChild(c client.Child) string {
-	what := "spawn " + printable.Clip(printable.Line(printable.Shell(c.Command...)), 40)
+	what := "spawn " + printable.Clip(printable.Line(printable.Shell(c.Command...)), 24)
 	if c.Tool != "" {
 		what = "tool " + string(c.Tool)
 	}
@@ -122,6 +122,9 @@ func describeChild(c client.Child) string {
 	}
 	if c.Denials > 0 {
 		parts = append(parts, plural(c.Denials, "denial", "denials"))
+	}
+	if c.Irreversible > 0 {
+		parts = append(parts, fmt.Sprintf("%d irreversible", c.Irreversible))
 	}
 	text := fmt.Sprintf("%s %s: %s", c.RunID, what, strings.Join(parts, ", "))
 	if c.Problem != nil {

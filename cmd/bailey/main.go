@@ -73,7 +73,7 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.key, "key", "", "believe only the auditor with this public `key`")
 	offer(root, "output", "text", "json")
 	root.AddCommand(
-		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.revokeCommand(),
+		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.reportCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.revokeCommand(),
 		a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
 		a.secretCommand(), a.presetCommand(), a.capsuleCommand(),
 		a.demoCommand(), a.doctorCommand(), a.gcCommand(), a.downCommand(), withNATS(a.serveCommand()), a.clusterCommand(), a.hostsCommand(),

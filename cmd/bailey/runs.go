@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -70,80 +69,6 @@ func (a *app) psCommand() *cobra.Command {
 		})
 	})
 	return cmd
-}
-
-func (a *app) showCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show RUN", Short: "Show what a run's record says", Long: "Show what a run's record says. RUN is an id, a unique prefix of one, or last."}
-	return a.onRun(cmd, func(ctx context.Context, run subject) error {
-		s, err := run.Tree(ctx)
-		if err != nil {
-			return err
-		}
-		changes, unreadable := run.client.Changes(ctx, s)
-		data := struct {
-			client.Status
-			Manifest     manifest.Manifest `json:"manifest"`
-			ChangedFiles *int              `json:"changed_files,omitempty"`
-		}{Status: s, Manifest: s.Run.Manifest()}
-		if unreadable == nil {
-			data.ChangedFiles = new(len(changes.Files))
-		}
-		return result(&a.printer, data, func(w io.Writer) { show(w, s, describeChanges(s, changes, unreadable)) })
-	})
-}
-
-func show(w io.Writer, s client.Status, changes string) {
-	row := func(name, value string) {
-		if value != "" {
-			fmt.Fprintf(w, "%-12s %s\n", name, printable.Line(value))
-		}
-	}
-	row("run", string(s.RunID))
-	row("parent", describeParent(s))
-	row("state", describeOutcome(s))
-	if s.Problem != nil {
-		row("why", s.Problem.Message)
-		row("hint", s.Problem.Hint)
-	}
-	for _, finding := range s.Findings {
-		row("finding", fmt.Sprintf("%s: %s", finding.Place, finding.Message))
-	}
-	row("waiting", waitingFor(s.Run))
-	row("command", printable.Clip(printable.Shell(s.Command...), 1000))
-	row("goal", printable.Clip(s.Run.Manifest().Goal.Description, 1000))
-	row("requested", s.RequestedAt.Local().Format(time.DateTime))
-	row("workspace", s.Run.Request.Workspace.Origin)
-	row("continues", string(s.Run.Request.Workspace.From))
-	if admitted := s.Run.Admission; admitted != nil {
-		row("manifest", admitted.ManifestID.Short())
-		row("checked", describeCheck(s))
-	}
-	if c := s.Capsule; c != nil {
-		row("capsule", fmt.Sprintf("%s@%s, archive %s, signed by %s", c.Name, c.Version, c.ContentHash.Short(), c.Signer))
-	}
-	row("revoked", strings.Join(texts(s.Revoked), ", "))
-	if s.Image != "" {
-		row("image", printable.Shell(string(s.Run.Request.Image())))
-	}
-	if s.Run.Started != nil {
-		row("box", fmt.Sprintf("%s on %s", s.Rung, s.Host))
-		row("limits", describeLimits(s.Run.Manifest(), s.Rung, s.Limits)+describeLexLimit(s))
-		row("used", describeUse(s))
-		for _, line := range describeDenials(s, 100) {
-			row("denied", line)
-		}
-		row("checkpoints", fmt.Sprint(s.Checkpoints))
-		if s.Run.Death != nil {
-			row("last death", s.Run.Death.Message)
-		}
-		row("files", changes)
-	}
-	heading, room := "children", treeShown
-	for _, line := range drawTree(s.Family, "", &room) {
-		row(heading, line)
-		heading = ""
-	}
-	row("audit", describeAudit(s))
 }
 
 func (a *app) logsCommand() *cobra.Command {

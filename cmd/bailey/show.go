@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+
+	"github.com/bailey-runtime/bailey/client"
+	"github.com/bailey-runtime/bailey/internal/printable"
+	"github.com/bailey-runtime/bailey/schemas/manifest"
+)
+
+const screenWidth, headingWidth = 100, 13
+
+func (a *app) showCommand() *cobra.Command {
+	var all bool
+	cmd := &cobra.Command{
+		Use: "show RUN", Short: "Show what a run did, in one screen",
+		Long:    "Show what a run did, in one screen. RUN is an id, a unique prefix of one, or last.\nIf the chain is broken, that comes first, and the exit status is 8.",
+		Example: "  bailey show last\n  bailey show last --all",
+	}
+	cmd.Flags().BoolVarP(&all, "all", "a", false, "list as much as a report does")
+	return a.onRun(cmd, func(ctx context.Context, run subject) error {
+		r, broken := run.Report(ctx, client.ReportOptions{})
+		if broken != nil && (a.json || r.Summary.Chain.Broken == nil) {
+			return broken
+		}
+		data := struct {
+			client.Report
+			Manifest     manifest.Manifest `json:"manifest"`
+			ChangedFiles *uint64           `json:"changed_files,omitempty"`
+		}{Report: r, Manifest: r.Run.Manifest()}
+		if files := r.Summary.Files; files.Unavailable == "" || files.Changed > 0 {
+			data.ChangedFiles = &files.Changed
+		}
+		if err := result(&a.printer, data, func(w io.Writer) { screen{w, r, all}.show() }); err != nil {
+			return err
+		}
+		return broken
+	})
+}
+
+// screen prints a report as rows under headings.
+type screen struct {
+	w io.Writer
+	client.Report
+	all bool
+}
+
+// room is how many items, or bytes, to print of something that a screen has little room for.
+func (s screen) room(little int) int {
+	if s.all {
+		return math.MaxInt
+	}
+	return little
+}
+
+// rows prints the lines that are not empty. It wraps between words, and indents, so no text can pass for a heading.
+func (s screen) rows(heading string, lines ...string) {
+	for _, line := range lines {
+		for rest := printable.Line(line); rest != ""; heading = "" {
+			end := len(rest)
+			for utf8.RuneCountInString(rest[:end]) > screenWidth-headingWidth && strings.LastIndexByte(rest[:end], ' ') > 2 {
+				end = strings.LastIndexByte(rest[:end], ' ')
+			}
+			fmt.Fprintf(s.w, "%-*s%s\n", headingWidth, heading, rest[:end])
+			if rest = strings.TrimLeft(rest[end:], " "); rest != "" {
+				rest = "  " + rest
+			}
+		}
+	}
+}
+
+// brief is text that a screen gives about so many bytes.
+func (s screen) brief(text string, little int) string {
+	return printable.Clip(printable.Line(printable.Clip(text, 2000)), s.room(little))
+}
+
+func (s screen) show() {
+	s.verdict()
+	fmt.Fprintln(s.w)
+	s.request()
+	if s.Run.Started != nil {
+		fmt.Fprintln(s.w)
+		s.activity()
+	}
+}
+
+func (s screen) verdict() {
+	if broken := s.Summary.Chain.Broken; broken != nil {
+		s.rows("BROKEN", broken.Message, "do not trust this record; what follows is only the part that verified")
+	}
+	if s.Ended() || s.Summary.Chain.Broken == nil {
+		s.rows("state", describeOutcome(s.Status))
+		s.rows("waiting", waitingFor(s.Run))
+	} else {
+		s.rows("state", "unknown")
+	}
+	if s.Problem != nil {
+		s.rows("why", s.brief(s.Problem.Message, 600))
+		s.rows("hint", s.brief(s.Problem.Hint, 600))
+	}
+	listed := s.Findings[:min(len(s.Findings), s.room(10))]
+	for _, finding := range listed {
+		s.rows("finding", fmt.Sprintf("%s: %s", finding.Place, finding.Message))
+	}
+	s.rows("", more(uint64(len(s.Findings)-len(listed)+s.FindingsOmitted), "finding"))
+	if s.Run.Started != nil {
+		wall := map[bool]string{true: "a security boundary", false: "NO security boundary"}[s.SecurityBoundary]
+		s.rows("box", fmt.Sprintf("%s on %s, %s", s.Rung, s.Host, wall))
+	}
+	record := s.Summary.Record()
+	s.rows("audit", strings.TrimPrefix(record.Title, "Chain ")+": "+strings.TrimSuffix(record.Detail, "."))
+	s.rows("budgets", s.budgets()...)
+}
+
+func (s screen) request() {
+	run := string(s.RunID)
+	if !s.RequestedAt.IsZero() {
+		run += ", requested " + s.RequestedAt.Local().Format(time.DateTime)
+	}
+	if s.Run.Admission != nil {
+		run += ", manifest " + s.ManifestID.Short()
+	}
+	s.rows("run", run)
+	s.rows("parent", describeParent(s.Status))
+	s.rows("goal", s.brief(s.Run.Manifest().Goal.Description, 160))
+	s.rows("command", s.brief(printable.Shell(s.Command...), screenWidth-headingWidth))
+	s.rows("workspace", s.brief(s.Run.Request.Workspace.Origin, 160))
+	s.rows("continues", string(s.Run.Request.Workspace.From))
+	if s.Run.Admission != nil {
+		s.rows("checked", describeCheck(s.Status))
+	}
+	if c := s.Capsule; c != nil {
+		s.rows("capsule", fmt.Sprintf("%s@%s, archive %s, signed by %s", c.Name, c.Version, c.ContentHash.Short(), c.Signer))
+	}
+	s.rows("revoked", strings.Join(texts(s.Revoked), ", "))
+	if s.Image != "" {
+		s.rows("image", printable.Shell(string(s.Run.Request.Image())))
+	}
+	if s.Run.Started != nil {
+		s.rows("limits", describeLimits(s.Run.Manifest(), s.Rung, s.Limits)+describeLexLimit(s.Status))
+	}
+}
+
+// more is empty if nothing was left out.
+func more(n uint64, noun string) string {
+	if n == 0 {
+		return ""
+	}
+	return "and " + plural(n, "more "+noun, "more "+noun+"s")
+}
