@@ -168,7 +168,9 @@ func firstSegment(path string) (segment, rest string) {
 // other, whatever their hosts. A lenient server can find any number of
 // segments in what a wildcard matched, so only those before one tell.
 func (s Scope) mayMeet(other Scope) bool {
-	if len(s.Methods) > 0 && !slices.ContainsFunc(s.Methods, other.takes) {
+	// As in resembles, a rule for GET binds HEAD too.
+	binds := func(method Method) bool { return other.takes(method) || method == "HEAD" && other.takes("GET") }
+	if len(s.Methods) > 0 && !slices.ContainsFunc(s.Methods, binds) {
 		return false
 	}
 	a, b := lenient(s.Path.String()), lenient(other.Path.String())

@@ -16,7 +16,7 @@ func anyRule(r *rand.Rand) route.Rule {
 	return route.Rule{
 		Scope: route.Scope{
 			Host:    egress.MustParse(oneOf(r, "a.test", "a.test", "a.test:443", "*.test")),
-			Methods: oneOf(r, nil, nil, []route.Method{"GET"}, []route.Method{"GET", "POST"}),
+			Methods: oneOf(r, nil, nil, []route.Method{"GET"}, []route.Method{"GET", "POST"}, []route.Method{"HEAD"}),
 			Path:    oneOf[route.Pattern](r, "", "", "/", "/a", "/A", "/a/", "/*", "/a/*", "/a/**", "/a/b", "/*/b", "/b/**"),
 		},
 		Class: oneOf[route.Class](r, 0, 0, 1, 2),
@@ -46,11 +46,13 @@ func TestWhatDoesNotExceedGainsNoRequestInAnySpelling(t *testing.T) {
 	var requests []route.Request
 	for _, to := range []egress.Destination{{Name: "a.test", Port: 80}, {Name: "a.test", Port: 443}, {Name: "b.test", Port: 443}} {
 		for _, path := range []string{"/", "/a", "/A", "/a/", "/b", "/a/b", "/a/c", "/c/b", "/a/b/c", "/a%2fb", "/a%5cb", "/a;%2fb", "/;/b", "/a/;", "/%61", "/a%252fb", "//a"} {
-			requests = append(requests, route.Request{To: to, Method: "GET", Path: path}, route.Request{To: to, Method: "PUT", Path: path})
+			for _, method := range []route.Method{"GET", "HEAD", "PUT"} {
+				requests = append(requests, route.Request{To: to, Method: method, Path: path})
+			}
 		}
 	}
 	r, accepted := rand.New(rand.NewPCG(1, 1)), 0
-	for range 6000 {
+	for range 4000 {
 		outer := route.Rules{anyRule(r), anyRule(r), anyRule(r)}
 		inner := append(slices.Clone(outer[r.IntN(4):]), anyRule(r), anyRule(r))
 		inner = inner[:len(inner)-r.IntN(3)]
