@@ -128,6 +128,9 @@ func flatten(f Family, depth int, into *report.Family) (broken error) {
 		if into.Irreversible += c.Irreversible; c.unread {
 			into.Unread++
 		}
+		if c.Rung != "" && !c.SecurityBoundary {
+			into.Unwalled++
+		}
 		if len(into.Children) == maxReportedChildren {
 			into.Omitted++
 		} else {

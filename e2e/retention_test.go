@@ -31,6 +31,8 @@ func TestATenantsDataGoesByGCAndByRetention(t *testing.T) {
 	}
 	mine, theirs := work(acme), work(other)
 
+	acme.reported(mine, 0).says("Chain verified", "+made", "stdout said")
+	reader.reported(mine, 0).says("Chain verified", "The files cannot be read", "The output cannot be read").omits("+made", "stdout said")
 	reader.bailey("wait", mine).exits(0)
 	reader.bailey("audit", "verify", mine[:6]).exits(0)
 	for _, args := range [][]string{{"gc"}, {"logs", mine}, {"diff", mine}, {"secret", "list"}, {"audit", "ignored"}, {"run", "true"}} {

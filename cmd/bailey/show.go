@@ -64,17 +64,28 @@ func (s screen) room(little int) int {
 // rows prints the lines that are not empty. It wraps between words, and indents, so no text can pass for a heading.
 func (s screen) rows(heading string, lines ...string) {
 	for _, line := range lines {
-		for rest := printable.Line(line); rest != ""; heading = "" {
-			end := len(rest)
-			for utf8.RuneCountInString(rest[:end]) > screenWidth-headingWidth && strings.LastIndexByte(rest[:end], ' ') > 2 {
-				end = strings.LastIndexByte(rest[:end], ' ')
-			}
-			fmt.Fprintf(s.w, "%-*s%s\n", headingWidth, heading, rest[:end])
-			if rest = strings.TrimLeft(rest[end:], " "); rest != "" {
-				rest = "  " + rest
-			}
+		if line == "" {
+			continue
 		}
+		fmt.Fprintf(s.w, "%-*s", headingWidth-1, heading)
+		column := headingWidth - 1
+		for word := range strings.SplitSeq(printable.Line(line), " ") {
+			width := 1 + utf8.RuneCountInString(word)
+			if column+width > screenWidth && column > headingWidth+1 {
+				column = headingWidth + 1
+				fmt.Fprintf(s.w, "\n%*s", column, "")
+			}
+			fmt.Fprint(s.w, " "+word)
+			column += width
+		}
+		fmt.Fprintln(s.w)
+		heading = ""
 	}
+}
+
+// whole prints a line under the last heading, and does not wrap it.
+func (s screen) whole(line string) {
+	fmt.Fprintf(s.w, "%*s%s\n", headingWidth, "", printable.Line(line))
 }
 
 // brief is text that a screen gives about so many bytes.
@@ -113,6 +124,9 @@ func (s screen) verdict() {
 	s.rows("", more(uint64(len(s.Findings)-len(listed)+s.FindingsOmitted), "finding"))
 	if s.Run.Started != nil {
 		wall := map[bool]string{true: "a security boundary", false: "NO security boundary"}[s.SecurityBoundary]
+		if n := s.Summary.Family.Unwalled; n > 0 {
+			wall += "; " + plural(n, "run", "runs") + " below it had NONE"
+		}
 		s.rows("box", fmt.Sprintf("%s on %s, %s", s.Rung, s.Host, wall))
 	}
 	record := s.Summary.Record()
@@ -145,7 +159,7 @@ func (s screen) request() {
 		s.rows("image", printable.Shell(string(s.Run.Request.Image())))
 	}
 	if s.Run.Started != nil {
-		s.rows("limits", describeLimits(s.Run.Manifest(), s.Rung, s.Limits)+describeLexLimit(s.Status))
+		s.rows("limits", s.brief(describeLimits(s.Run.Manifest(), s.Rung, s.Limits)+describeLexLimit(s.Status), 400))
 	}
 }
 

@@ -17,7 +17,7 @@ func (s screen) activity() {
 	s.rows("hosts", s.table(s.Summary.Hosts, "call", func(row summary.Row) string {
 		return fmt.Sprintf("%s, %s sent, %s received", plural(row.Count, "call", "calls"), printable.Size(row.Sent), printable.Size(row.Received))
 	})...)
-	s.rows("denied", s.denials()...)
+	s.denials()
 	s.rows("irreversible", s.irreversible()...)
 	s.children()
 	s.rows("files", s.files()...)
@@ -27,7 +27,7 @@ func (s screen) budgets() (lines []string) {
 	const cells, half = 10, 42
 	var line string
 	for i, b := range s.Summary.Budgets {
-		text := fmt.Sprintf("%s %s %s", strings.Replace(strings.ToLower(b.Unit.Name()), "api", "API", 1), b.Amount(), b.Limit())
+		text := fmt.Sprintf("%s %s %s", strings.Replace(strings.ToLower(b.Unit.Name()), "api", "API", 1), b.Rounded(), b.Limit())
 		if filled := int(math.Ceil(b.Share() * cells)); b.Cap != nil {
 			text += " " + strings.Repeat("█", filled) + strings.Repeat("░", cells-filled)
 		}
@@ -50,8 +50,9 @@ func (s screen) attempts() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%d not listed; %s in all", earlier, plural(s.Checkpoints, "checkpoint", "checkpoints")))
 	}
 	for _, a := range shown {
-		lines = append(lines, s.brief(fmt.Sprintf("%d: %s for %s, %s, %s", a.Number, a.From.Local().Format(time.TimeOnly),
-			span(cmp.Or(a.To, s.Summary.To).Sub(a.From)), plural(a.Checkpoints, "checkpoint", "checkpoints"), cmp.Or(a.End, "no end on record")), screenWidth-headingWidth))
+		line := fmt.Sprintf("%d: %s, %s, %s", a.Number, span(cmp.Or(a.To, s.Summary.To).Sub(a.From)),
+			plural(a.Checkpoints, "checkpoint", "checkpoints"), cmp.Or(a.End, "no end on record"))
+		lines = append(lines, s.brief(line, screenWidth-headingWidth))
 	}
 	return lines
 }
@@ -77,7 +78,7 @@ func (s screen) chart() []string {
 }
 
 func (s screen) table(t summary.Table, noun string, figures func(summary.Row) string) (lines []string) {
-	t = t.Top(s.room(2))
+	t = t.Top(s.room(3))
 	for _, row := range t.Rows {
 		text := ": " + figures(row)
 		if row.Cost > 0 {
@@ -96,25 +97,27 @@ func (s screen) table(t summary.Table, noun string, figures func(summary.Row) st
 
 func times(row summary.Row) string { return plural(row.Count, "time", "times") }
 
-func (s screen) denials() (lines []string) {
-	t := s.Summary.Denied.Top(s.room(3))
+func (s screen) denials() {
+	t, heading := s.Summary.Denied.Top(s.room(3)), "denied"
 	for _, row := range t.Rows {
 		line := s.brief(row.Name, 60) + ": " + times(row)
+		why := strings.TrimPrefix(row.Why, row.Name+" is ")
 		// The hint stays in one piece, to be copied.
-		if advice := s.brief(cmp.Or(row.Hint, row.Why), 160); len(line)+len(advice)+2 > screenWidth-headingWidth {
-			lines = append(lines, line, "  "+advice)
+		if advice := cmp.Or(printable.Line(row.Hint), s.brief(why, screenWidth-headingWidth-2)); len(line)+len(advice)+2 > screenWidth-headingWidth {
+			s.rows(heading, line)
+			s.whole("  " + advice)
 		} else {
-			lines = append(lines, line+"; "+advice)
+			s.rows(heading, line+"; "+advice)
 		}
-		if s.all && row.Hint != "" {
-			lines = append(lines, "  "+row.Why)
+		if heading = ""; s.all && row.Hint != "" {
+			s.whole("  " + why)
 		}
 	}
 	rest := more(t.Rest.Count, "denial")
 	if n := s.Summary.Expected.All.Count; n > 0 {
 		rest = strings.TrimPrefix(fmt.Sprintf("%s; %d that the manifest expects", rest, n), "; ")
 	}
-	return append(lines, rest)
+	s.rows(heading, rest)
 }
 
 func (s screen) irreversible() []string {
@@ -137,7 +140,7 @@ func (s screen) children() {
 	room := min(s.room(treeOnScreen), treeShown)
 	// A branch is not wrapped, which would break the drawing.
 	for _, line := range drawTree(s.Family, "", &room) {
-		fmt.Fprintf(s.w, "%*s%s\n", headingWidth, "", printable.Line(line))
+		s.whole(line)
 	}
 }
 

@@ -67,8 +67,16 @@ func (b Budget) Share() float64 {
 	return float64(b.Used) / float64(max(*b.Cap, b.Used))
 }
 
-// Amount is the use as people would write it.
+// Amount is the use, exactly.
 func (b Budget) Amount() string { return b.Unit.Format(b.Used) }
+
+// Rounded is Amount for a headline: ten cents or more are rounded up to a cent.
+func (b Budget) Rounded() string {
+	if spent := money.Amount(b.Used); b.Unit == Money && spent >= 10*money.Cent {
+		return money.FromCents(uint64((spent-1)/money.Cent + 1)).String()
+	}
+	return b.Amount()
+}
 
 // Limit completes Amount.
 func (b Budget) Limit() string {

@@ -75,6 +75,8 @@ type Family struct {
 	Denied, Irreversible uint64
 	// Unread counts the runs below, as far as they are known, whose chains were not read for that.
 	Unread uint64
+	// Unwalled counts the known ones that had no security boundary.
+	Unwalled uint64
 }
 
 // Child is one run below the one that is summed up.

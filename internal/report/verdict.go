@@ -50,7 +50,7 @@ func (s Summary) Outcome() Statement {
 		said = Statement{Tone: Plain, Title: "Not ended: " + string(s.Run.Phase)}
 	}
 	if s.Chain.Broken != nil {
-		said.Tone, said.Title = Bad, said.Title+", by a broken record"
+		said.Tone, said.Title = Bad, "Unverified: "+said.Title
 	}
 	if s.Run.Started == nil {
 		said.Detail = "No box was started."
@@ -76,14 +76,14 @@ func (s Summary) Isolation() Statement {
 	switch box := s.Run.Started; {
 	case box == nil:
 		return Statement{Plain, "No box", "The record shows no program started."}
-	case s.unwalled():
+	case !box.SecurityBoundary:
 		return Statement{Bad, "NO security boundary", fmt.Sprintf("The %s rung does not contain a hostile program, which may have done more than is recorded.", box.Rung)}
+	case s.Family.Unwalled > 0:
+		return Statement{Warning, "Only partly behind a security boundary", fmt.Sprintf("On the %s rung, but %s below it had none.", box.Rung, counted(s.Family.Unwalled, "run"))}
 	default:
-		return Statement{Good, "Behind a security boundary", fmt.Sprintf("On the %s rung, with %s.", box.Rung, s.Run.Manifest().Grant)}
+		return Statement{Good, "Behind a security boundary", fmt.Sprintf("On the %s rung of %s.", box.Rung, box.Holder.Host)}
 	}
 }
-
-func (s Summary) unwalled() bool { return s.Run.Started != nil && !s.Run.Started.SecurityBoundary }
 
 // Record is whether the chain verified, and by whose key.
 func (s Summary) Record() Statement {
