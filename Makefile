@@ -47,6 +47,7 @@ bench-fleet:
 
 bench-verify: build
 	BAILEY_BIN=$(CURDIR)/bin GOWORK=off go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./internal/witness
+	GOWORK=off go test -run '^$$' -bench Report -benchtime 1x ./client
 
 install: build
 	install -D -m 755 -t $(DESTDIR)$(PREFIX)/bin bin/bailey bin/bailey-guest
