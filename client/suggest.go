@@ -7,6 +7,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/suggest"
 	"github.com/bailey-runtime/bailey/internal/trail"
+	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -36,7 +37,7 @@ func (c *Client) Suggest(ctx context.Context, headroom uint64, runs ...event.Run
 			continue
 		}
 		seen := suggest.NewRun()
-		rec, unread, err := c.Run(id).survey(ctx, seen.Add, seen.AddBelow)
+		rec, unread, err := c.Run(id).survey(ctx, digest.Digest{}, seen)
 		if err != nil {
 			return Suggestion{}, fmt.Errorf("run %s: %w", id, err)
 		}
@@ -46,16 +47,21 @@ func (c *Client) Suggest(ctx context.Context, headroom uint64, runs ...event.Run
 	return suggest.Least(all, headroom)
 }
 
-// survey shows own the run's accepted events, and below those of each chain whose
+// survey gives seen the run's accepted events, and those of each chain whose
 // head it holds, at any depth. They count only if there is no error. unread is
-// the number of children whose heads were never recorded.
-func (r *Run) survey(ctx context.Context, own, below func(event.Data)) (rec *record, unread uint64, err error) {
+// the number of children whose heads were never recorded. want is the head that
+// the run's parent recorded, or zero for the top one.
+func (r *Run) survey(ctx context.Context, want digest.Digest, seen *suggest.Run) (rec *record, unread uint64, err error) {
+	add := seen.AddBelow
+	if want.IsZero() {
+		add = seen.Add
+	}
 	var settled []event.ChildEnded
 	rec, err = r.read(ctx, func(l trail.Line) error {
 		if charged, ok := l.Event.(event.BudgetCharged); ok && charged.Child != nil && !charged.Child.AuditHead.IsZero() {
 			settled = append(settled, event.ChildEnded{Run: charged.Child.Run, AuditHead: charged.Child.AuditHead})
 		}
-		own(l.Event)
+		add(l.Event)
 		return nil
 	})
 	if err == nil {
@@ -64,14 +70,14 @@ func (r *Run) survey(ctx context.Context, own, below func(event.Data)) (rec *rec
 	if err != nil {
 		return nil, 0, err
 	}
+	if !want.IsZero() && rec.Head.Hash != want {
+		return nil, 0, untrusted("its chain has the head %s, but its parent recorded %s", rec.Head.Hash.Short(), want.Short())
+	}
 	unread = rec.Run.Spawned - uint64(len(settled))
 	for _, child := range settled {
-		found, more, err := r.c.Run(child.Run).survey(ctx, below, below)
-		switch {
-		case problem.Is(err, RunNotFound):
+		_, more, err := r.c.Run(child.Run).survey(ctx, child.AuditHead, seen)
+		if problem.Is(err, RunNotFound) {
 			err = untrusted("its chain is missing")
-		case err == nil && found.Head.Hash != child.AuditHead:
-			err = untrusted("its chain has the head %s, but its parent recorded %s", found.Head.Hash.Short(), child.AuditHead.Short())
 		}
 		if err != nil {
 			return nil, 0, fmt.Errorf("child %s: %w", child.Run, err)

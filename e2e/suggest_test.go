@@ -35,7 +35,6 @@ tools: {upper: {command: [tr, a-z, A-Z]}, idle: {command: [cat]}}
 
 		suggested := a.bailey("manifest", "suggest", wide.RunID).exits(0)
 		suggested.says("secrets: IDLE_KEY", "tools: idle", "egress: *.example.com:*, but for", "max_money_cents: 5000, now", "docs.example.com:443/* is wider", "Sandboxed is kept")
-		t.Log(suggested.stdout, suggested.stderr)
 		kept, denied, _ := strings.Cut(suggested.stdout+suggested.stderr, "denied, and not added")
 		if !strings.Contains(denied, "denied.test") || !strings.Contains(denied, "below.test") || strings.Contains(kept, ".test") {
 			t.Errorf("the denials are not apart: %s", suggested)

@@ -99,15 +99,15 @@ func TestTailRefusesAPositionThatIsNotItsOwn(t *testing.T) {
 	copyStore(c.dir+"/backup", c.options.StoreDir)
 	live.wait().exits(8).says("restored, rolled back or replaced")
 	c.tail("--position=place").exits(8).prints("").says("has no such message")
-	for _, name := range serviceNames {
-		c.services[name] = c.spawn(c.command("bailey", "serve", name))
-	}
 	// The log grows past the place again.
-	c.box("true").exits(0)
-	c.box("true").exits(0)
+	other := connect(t, c.nats.ClientURL())
+	for range c.placeIn("place") {
+		other.publish("bailey.audit.local.junk", `{"v": 1}`, nil)
+	}
 	c.tail("--position=place").exits(8).prints("").says("has another message there")
-	if fresh := c.tail("--position=early").exits(0).stdout; strings.Count(fresh, `"seal":`) != 2 || c.read("place") != saved {
-		t.Errorf("from before the backup: %s", fresh)
+	c.tail("--position=early").exits(0).prints("").says("skipped message")
+	if c.read("place") != saved {
+		t.Error("a position that was refused has moved")
 	}
 }
 

@@ -34,12 +34,13 @@ func TestOnlyAWholePositionOfTheSameScopeIsTaken(t *testing.T) {
 			t.Fatal(err)
 		}
 		file, place, err := Open(path, scope)
-		if want == "" && err == nil && place == (Place{42, digest.Of(nil)}) {
+		switch {
+		case want == "" && err == nil && place == Place{42, digest.Of(nil)}:
 			err = file.Save(place)
 			file.Close()
-		} else if problem.Is(err, want) {
+		case problem.Is(err, want):
 			err = nil
-		} else {
+		default:
 			t.Errorf("%q gave %v, %v", text, place, err)
 		}
 		if now, _ := os.ReadFile(path); err != nil || string(now) != text {

@@ -143,12 +143,16 @@ func (d *draft) keepTool(r *Run, name manifest.ToolName) {
 }
 
 func (d *draft) keepReach(r *Run, reach egress.Policy, who string) {
+	if len(d.loose.Entries) > manifest.MaxEgressEntries {
+		return // This draft is already too large to be valid.
+	}
+	fresh := kept(reach.Entries, func(e egress.Entry) bool { return !slices.Contains(d.loose.Entries, e) })
 	d.loosen(reach)
 	if reach.Public {
 		d.review.add("grant.network", "Full is kept because %s asks for it", who)
 	}
 	reached := slices.Concat(slices.Collect(maps.Keys(r.below)), slices.Collect(maps.Keys(r.hosts)))
-	for _, entry := range reach.Entries {
+	for _, entry := range fresh {
 		if !slices.ContainsFunc(reached, entry.Matches) {
 			d.review.add("egress", "%s was never reached, and is kept because %s asks for it", entry, who)
 		}

@@ -56,11 +56,17 @@ func (q request) within(outer route.Scope, depth int) route.Scope {
 		outer.Methods = []route.Method{method}
 	}
 	wide, known := split(outer.Path.String()), q.segments()
-	for depth = min(depth, len(known), route.MaxPatternSize/2); depth > 0; depth-- {
-		own := make([]string, depth, depth+len(wide))
-		for i := range own {
-			own[i] = literal(known[i])
+	var spelled []string
+	for i, size := 0, 0; i < min(depth, len(known)); i++ {
+		segment := literal(known[i])
+		// No pattern has an empty segment before its last.
+		if size += 1 + len(segment); size > route.MaxPatternSize || segment == "" && (q.cut || i < len(known)-1) {
+			break
 		}
+		spelled = append(spelled, segment)
+	}
+	for depth = len(spelled); depth > 0; depth-- {
+		own := slices.Clip(spelled[:depth])
 		switch {
 		case depth == len(known) && !q.cut:
 		case depth < len(wide):
@@ -68,7 +74,7 @@ func (q request) within(outer route.Scope, depth int) route.Scope {
 		default:
 			own = append(own, "**")
 		}
-		// It fails if it is too long, or has an empty segment.
+		// It fails if the ending makes it too long.
 		if pattern, err := route.ParsePattern("/" + strings.Join(own, "/")); err == nil {
 			outer.Path = pattern
 			break

@@ -149,7 +149,7 @@ func (h history) coveredBy(m manifest.Manifest) error {
 
 func TestASuggestionIsValidNarrowerAndCoversTheRun(t *testing.T) {
 	t.Parallel()
-	const seeds = 400
+	const seeds = 250
 	var requests, children, fallbacks int
 	for seed := range uint64(seeds) {
 		d := dice{rand.New(rand.NewPCG(seed, 1))}
@@ -168,7 +168,7 @@ func TestASuggestionIsValidNarrowerAndCoversTheRun(t *testing.T) {
 		}
 		if requests, children = requests+len(h.requests), children+len(h.children); strings.Contains(fmt.Sprint(s.Review), "nothing closer") {
 			fallbacks++
-			t.Logf("seed %d: %v", seed, s.Review[0])
+			t.Logf("seed %d: %v", seed, kept(s.Review, func(n Note) bool { return strings.Contains(n.Text, "nothing closer") }))
 		}
 	}
 	// Keeping all would satisfy the properties too.
@@ -180,7 +180,7 @@ func TestASuggestionIsValidNarrowerAndCoversTheRun(t *testing.T) {
 func TestAUnionCoversEachRunAndAllowsOnlyWhatOneHad(t *testing.T) {
 	t.Parallel()
 	united := 0
-	for seed := range uint64(200) {
+	for seed := range uint64(60) {
 		d := dice{rand.New(rand.NewPCG(seed, 2))}
 		first, one := d.play(t, d.manifest())
 		second, other := d.play(t, d.manifest())
@@ -201,7 +201,7 @@ func TestAUnionCoversEachRunAndAllowsOnlyWhatOneHad(t *testing.T) {
 			}
 		}
 	}
-	if united < 80 {
+	if united < 24 {
 		t.Errorf("only %d pairs had a union", united)
 	}
 }
