@@ -3,7 +3,9 @@ package client
 import (
 	"bytes"
 	"fmt"
+	"io"
 	"runtime"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,7 +23,7 @@ import (
 )
 
 // longRun stores a sealed chain of so many entries on a server of its own. Every request in it is irreversible, and to another host.
-func longRun(b *testing.B, entries uint64) *Run {
+func longRun(b *testing.B, entries uint64) (_ *Run, lines []trail.Line) {
 	check := func(err error) {
 		if err != nil {
 			b.Fatal(err)
@@ -55,6 +57,9 @@ func longRun(b *testing.B, entries uint64) *Run {
 		entry, err := head.Link(event.Entry{Time: at, Message: event.Stored{Subject: subject, Sequence: head.Entries + 1}, Verdict: event.Accepted, Event: body})
 		check(err)
 		publish(entry)
+		text, err := event.Marshal(entry)
+		check(err)
+		lines = append(lines, trail.Line{Text: text, Event: data})
 		run, head.Entries, head.Hash = runtest.Then(b, run, data), head.Entries+1, entry.Hash
 	}
 	then(runtest.Request(manifest.Manifest{}))
@@ -71,45 +76,59 @@ func longRun(b *testing.B, entries uint64) *Run {
 		then(event.BudgetCharged{Step: step, Of: run.Step, Released: used, Cost: used, Result: event.Result{Status: 200, BytesSent: 900, BytesReceived: 4000}})
 	}
 	publish(head.Seal(auditor))
-	return (&Client{bus: conn, tenant: key.Tenant, keys: runtest.Keyring(), pinned: true}).Run(key.Run)
+	return (&Client{bus: conn, tenant: key.Tenant, keys: runtest.Keyring(), pinned: true}).Run(key.Run), lines
+}
+
+// processorTime says more than the clock on a busy machine. It includes the server's.
+func processorTime(b *testing.B) float64 {
+	var usage syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano()).Seconds()
+}
+
+func liveKiB() float64 {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return float64(stats.HeapAlloc) / 1024
 }
 
 func BenchmarkReport(b *testing.B) {
 	const entries = 100_000
-	run := longRun(b, entries)
+	run, lines := longRun(b, entries)
+	var r Report
+	var page bytes.Buffer
 	b.Run("whole", func(b *testing.B) {
-		var page bytes.Buffer
+		start := processorTime(b)
 		for b.Loop() {
+			var err error
 			page.Reset()
-			r, err := run.Report(b.Context(), ReportOptions{Output: true})
-			if err != nil || !r.AuditVerified || r.AuditEntries != entries || r.Summary.WriteHTML(&page) != nil {
+			if r, err = run.Report(b.Context(), ReportOptions{Output: true}); err != nil || !r.AuditVerified || r.AuditEntries != entries || r.Summary.WriteHTML(&page) != nil {
 				b.Fatal(err, r.AuditEntries)
 			}
 		}
+		b.ReportMetric((processorTime(b)-start)/float64(b.N), "cpu-s/op")
 		b.ReportMetric(float64(page.Len())/1024, "page-KiB")
 	})
-	b.Run("verifying-alone", func(b *testing.B) {
+	b.Run("without-verifying", func(b *testing.B) {
+		var reader *summaryReader
+		start := processorTime(b)
 		for b.Loop() {
-			if _, err := run.Status(b.Context()); err != nil {
+			reader = new(summaryReader)
+			for _, line := range lines {
+				reader.add(line)
+			}
+			if err := reader.Summary(r.Run, r.Summary.Chain, time.Now()).WriteHTML(io.Discard); err != nil {
 				b.Fatal(err)
 			}
 		}
-	})
-	b.Run("memory", func(b *testing.B) {
-		live := func() float64 {
-			var stats runtime.MemStats
-			runtime.GC()
-			runtime.GC()
-			runtime.ReadMemStats(&stats)
-			return float64(stats.HeapAlloc)
-		}
-		reader := new(summaryReader)
-		if _, err := run.read(b.Context(), func(l trail.Line) error { reader.add(l); return nil }); err != nil {
-			b.Fatal(err)
-		}
-		with := live()
+		b.ReportMetric((processorTime(b)-start)/float64(b.N), "cpu-s/op")
+		with := liveKiB()
 		runtime.KeepAlive(reader)
-		b.ReportMetric((with-live())/1024, "held-KiB")
-		b.ReportMetric(0, "ns/op")
+		b.ReportMetric(with-liveKiB(), "held-KiB")
 	})
+	runtime.KeepAlive(lines)
 }

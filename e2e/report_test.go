@@ -150,13 +150,20 @@ func TestABrokenChainComesFirst(t *testing.T) {
 	id := c.box("echo made > file", asJSON).exits(0).run().RunID
 	c.reported(id, 0).says("Goal met", "Chain verified")
 
-	// The store's owner rebuilds the stream without one of the run's entries.
+	parent := c.box(spawnAs+`spawn "$plain
+budget: {max_commands: 1}" 'echo "grant: {}" > /tmp/m; bailey-guest spawn --manifest /tmp/m -- true'`, asJSON).exits(0).run().RunID
+	child := c.family(parent).Children[0].RunID
+	c.reported(parent, 0).says("Chain verified", child)
+
+	// The store's owner rebuilds the stream without one of the first run's entries, and without the child.
 	info, err := stream.Info(t.Context())
 	must(t, err)
 	c.pause("auditor")
 	var kept []func()
 	for seq := info.State.FirstSeq; seq <= info.State.LastSeq; seq++ {
-		if m, err := stream.GetMsg(t.Context(), seq); err == nil && !strings.Contains(string(m.Data), "bailey.checkpoint.saved") {
+		m, err := stream.GetMsg(t.Context(), seq)
+		must(t, err)
+		if cut := strings.HasSuffix(m.Subject, id) && strings.Contains(string(m.Data), "bailey.checkpoint.saved"); !cut && !strings.HasSuffix(m.Subject, child) {
 			m.Header.Del("Nats-Expected-Last-Subject-Sequence")
 			kept = append(kept, func() { c.publish(m.Subject, string(m.Data), m.Header) })
 		}
@@ -177,4 +184,5 @@ func TestABrokenChainComesFirst(t *testing.T) {
 	}
 	c.bailey("report", id, asJSON, "-o", "page.html").exits(8).fails(refused, "chain_broken")
 	c.sh("grep -q 'BROKEN CHAIN' page.html")
+	c.reported(parent, 8).says("child "+child+": its chain is missing", "Unverified: Goal met").omits("Chain verified")
 }

@@ -65,11 +65,13 @@ func (s *story) tell(at time.Time, data event.Data) {
 	case event.CheckpointSaved:
 		s.checkpoint(at)
 	case event.EffectDenied:
-		if data.Effect.Kind == event.EffectCheckpoint {
+		switch data.Effect.Kind {
+		case event.EffectCheckpoint:
 			note(Warning, "Checkpoint failed", message(data.Problem))
-		} else if data.Effect.Kind == event.EffectStart {
+		case event.EffectStart:
 			s.close(at, "refused", false)
 			note(Bad, "Refused", message(data.Problem))
+		default:
 		}
 	case event.BoxDied:
 		note(s.death(at, data.Attempt, data.Problem, data.Planned))
