@@ -17,7 +17,7 @@ import (
 const (
 	// MaxChildrenListed is how many children a Status lists: all that are open, and the latest others.
 	MaxChildrenListed = 100
-	// maxTreeChains is how many chains Tree reads below the run's own.
+	// maxTreeChains is how many chains Report reads below the run's own.
 	maxTreeChains = 200
 	maxChildWords = 16
 )
@@ -51,11 +51,11 @@ type Child struct {
 	Cost      event.Usage   `json:"cost,omitzero"`
 	AuditHead digest.Digest `json:"audit_head,omitzero"`
 	Denials   uint64        `json:"denials,omitzero"`
-	// Irreversible counts the child's irreversible actions, and Family is its own. Only Tree fills them in.
+	// Irreversible counts the child's irreversible actions, and Family is its own. Only Report fills them in.
 	Irreversible uint64 `json:"irreversible,omitzero"`
 	Family
 
-	// unread is true if Tree had no chain left to spend on it, and broken is what was wrong with the one that it read.
+	// unread is true if Report had no chain left to spend on it, and broken is what was wrong with the one that it read.
 	unread bool
 	broken error
 }
@@ -107,17 +107,7 @@ func (f Family) withSettled(charged event.BudgetCharged) Family {
 	return f
 }
 
-// Tree is Status with the children's own children filled in, from their chains.
-// It reads a bounded number of those, and the rest stay leaves.
-func (r *Run) Tree(ctx context.Context) (Status, error) {
-	s, err := r.Status(ctx)
-	if err != nil {
-		return s, err
-	}
-	chains := maxTreeChains
-	return s, r.c.descend(ctx, s.RunID, s.Children, &chains)
-}
-
+// descend fills in the children's own children, from their chains. It reads a bounded number of those, and the rest stay leaves.
 func (c *Client) descend(ctx context.Context, parent event.RunID, children []Child, chains *int) error {
 	// The latest first, as those are the ones on show.
 	for i, child := range slices.Backward(children) {

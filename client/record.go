@@ -22,6 +22,11 @@ func (r *Run) newRecord() *record {
 
 func (r *record) add(m bus.Message) (trail.Line, error) {
 	read, err := r.Add(m)
+	r.note(read)
+	return read, err
+}
+
+func (r *record) note(read trail.Line) {
 	r.family = r.family.with(read.Event)
 	switch data := read.Event.(type) {
 	case event.EffectDenied:
@@ -31,7 +36,6 @@ func (r *record) add(m bus.Message) (trail.Line, error) {
 			r.unsettled++
 		}
 	}
-	return read, err
 }
 
 func (r *record) status() Status {

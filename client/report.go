@@ -21,7 +21,7 @@ const maxReportedChildren = 200
 // WriteHTML makes the page of `bailey report`. Its text is raw: escape it to show it.
 type Summary = report.Summary
 
-// Report is a run's status, as Tree gives it, and its summary.
+// Report is a run's status, with its children's own children, and its summary.
 type Report struct {
 	Status
 	Summary Summary `json:"summary"`

@@ -7,7 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/trail"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -77,8 +76,8 @@ func (r *Run) readNow(ctx context.Context, each func(trail.Line) error) (*record
 		return rec, err
 	}
 	var broken error
-	err := r.c.bus.Scan(ctx, rec.Query(), func(m bus.Message) error {
-		read, err := rec.add(m)
+	err := rec.Scan(ctx, r.c.bus, func(read trail.Line, err error) error {
+		rec.note(read)
 		broken = cmp.Or(broken, err)
 		r.releaseIfRefused(read.Event)
 		return each(read)

@@ -162,13 +162,4 @@ func plural[N int | int64 | uint64](n N, one, many string) string {
 }
 
 // size is a rounded size, for people.
-func size(bytes int64) string {
-	value, unit := float64(bytes), 0
-	for ; value >= 1024 && unit < 4; unit++ {
-		value /= 1024
-	}
-	if unit == 0 {
-		return fmt.Sprintf("%d B", bytes)
-	}
-	return fmt.Sprintf("%.1f %ciB", value, "KMGT"[unit-1])
-}
+func size(bytes int64) string { return printable.Size(uint64(max(bytes, 0))) }
