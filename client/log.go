@@ -16,7 +16,7 @@ import (
 const (
 	// headPatience is how long the end of a run waits for the head that covers it.
 	headPatience = time.Second
-	// glanceLimit bounds all that keeping a head can add to a run.
+	// glanceLimit bounds what a glance can add to a run.
 	glanceLimit = 5 * time.Second
 )
 
@@ -64,16 +64,24 @@ func (c *Client) CheckLog(ctx context.Context) error {
 	return c.explain(keeper.Check(ctx, witness.New))
 }
 
-// KeepHead is CheckLog for a run that has just ended, at a bounded cost.
-func (r *Run) KeepHead(ctx context.Context) error {
-	keeper, err := r.c.keeper()
-	if err != nil || keeper.Path == "" {
+// GlanceAtLog is CheckLog at a bounded cost: it reads only so much of what is new.
+func (c *Client) GlanceAtLog(ctx context.Context) error {
+	keeper, err := c.keeper()
+	if err != nil {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, glanceLimit)
 	defer cancel()
+	return c.explain(keeper.Check(ctx, witness.Glance))
+}
+
+// KeepHead is GlanceAtLog once a head covers this run, which has just ended.
+func (r *Run) KeepHead(ctx context.Context) error {
+	if keeper, err := r.c.keeper(); err != nil || keeper.Path == "" {
+		return nil
+	}
 	r.awaitHead(ctx)
-	return r.c.explain(keeper.Check(ctx, witness.Glance))
+	return r.c.GlanceAtLog(ctx)
 }
 
 // awaitHead gives the auditor a moment. If it fails, an earlier head is kept.

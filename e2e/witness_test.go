@@ -135,7 +135,7 @@ func TestTheWitnessCatchesAFreshLogUnderTheSameKey(t *testing.T) {
 	w := newWorld(t)
 	w.box("true").exits(0)
 	kept := w.witnessed()
-	w.bailey("audit", "verify", "last").exits(0)
+	w.box("true").exits(0) // It keeps the head of the run before.
 	w.onStore("rm -r $store")
 	w.witness().exits(8).fails(refused, "log_rolled_back")
 	w.box("true").exits(0).says("WARNING: THE AUDIT")

@@ -44,6 +44,8 @@ type session struct {
 	lexFile string
 	// unread is set when whatever reads our output has gone.
 	unread atomic.Bool
+	// glanced waits for the check of the log that attend began.
+	glanced func() error
 }
 
 // report is the data of a run's envelope.
@@ -79,6 +81,7 @@ func (s *session) attend(ctx context.Context) (client.Status, error) {
 		watcher.Stdout = io.MultiWriter(&s.stdout, pipeline{os.Stdout, stop})
 		watcher.Stderr = io.MultiWriter(&s.stderr, pipeline{os.Stderr, stop})
 	}
+	s.glanced = s.glance(ctx)
 	defer s.explainWaiting(ctx)()
 	return s.run.Follow(ctx, watcher)
 }
@@ -212,7 +215,7 @@ func (s *session) conclude(ctx context.Context, status client.Status) error {
 		data.ChangedFiles = new(len(changes.Files))
 	}
 	s.chat("%s; %s; %s", strings.TrimSuffix(describeOutcome(status)+"; "+describeUse(status), "; "), describeChanges(status, changes, err), describeAudit(status))
-	data.LogAlarm = s.keepHead(ctx)
+	data.LogAlarm = s.logAlarm()
 	return result(&s.printer, data, nil)
 }
 

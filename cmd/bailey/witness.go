@@ -81,9 +81,27 @@ func (a *app) checkLog(err error) error {
 	return err
 }
 
-// keepHead returns the alarm, if the log contradicts the kept head. The run's exit status stays its own.
-func (s *session) keepHead(ctx context.Context) *problem.Problem {
-	err := s.checkLog(s.run.KeepHead(ctx))
+// briefRun is a run to which a second check of the log would add too much. The next command covers its lines.
+const briefRun = time.Second
+
+// glance checks the log against the kept head beside the run. Call ended when the run has.
+func (s *session) glance(ctx context.Context) (ended func() error) {
+	began, first := time.Now(), make(chan error, 1)
+	go func() { first <- s.client.GlanceAtLog(ctx) }()
+	return func() error {
+		if err := <-first; time.Since(began) < briefRun || err != nil && problem.From(err).Code == problem.PreconditionFailed {
+			return err
+		}
+		return s.run.KeepHead(ctx)
+	}
+}
+
+// logAlarm warns if the log contradicts the kept head. The run's exit status stays its own.
+func (s *session) logAlarm() *problem.Problem {
+	if s.glanced == nil {
+		return nil
+	}
+	err := s.checkLog(s.glanced())
 	if err == nil {
 		return nil
 	}
