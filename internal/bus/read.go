@@ -14,6 +14,10 @@ import (
 // ErrStop is what a reader's function returns to end the reading with no error.
 var ErrStop = errors.New("stop reading")
 
+// ErrBehind means that a read missed a message which is known to be stored. A replica
+// can deliver one a moment before the leader has it ready, so it is worth a Retry.
+var ErrBehind = errors.New("the stream's leader is behind one of its replicas")
+
 // clusterTries is how often a scan may get nowhere, as when it meets a node that has just failed.
 const clusterTries = 4
 

@@ -58,6 +58,15 @@ func (l *Live) Refresh(ctx context.Context) error {
 	return err
 }
 
+// Reach is Refresh, and fails unless it has read the change that is stored at this sequence.
+func (l *Live) Reach(ctx context.Context, seq uint64) error {
+	after, err := l.refresh(ctx)
+	if err == nil && after < seq {
+		return bus.ErrBehind
+	}
+	return err
+}
+
 func (l *Live) refresh(ctx context.Context) (after uint64, err error) {
 	l.reading.Lock()
 	defer l.reading.Unlock()

@@ -69,7 +69,7 @@ func (t *table) rosterChanged(ctx context.Context, m bus.Message) (Folded, error
 	if err != nil {
 		return Folded{Message: m, Verdict: event.Rejected, Reason: err.Error()}, nil
 	}
-	if err := bus.Retry(ctx, func() error { return t.env.Roster.Refresh(ctx) }); err != nil {
+	if err := bus.Retry(ctx, func() error { return t.env.Roster.Reach(ctx, m.Seq) }); err != nil {
 		return Folded{}, err
 	}
 	return Folded{Message: m, Verdict: event.Accepted, Event: change}, t.env.revoked(trust.Position(m.Seq))
@@ -124,13 +124,18 @@ func (t *table) opens(ctx context.Context, key event.Key, m bus.Message, e event
 			return err
 		}
 		query := bus.Query{Stream: event.RunsStream, Subjects: []string{m.Subject}}
-		return t.env.Bus.Scan(ctx, query, func(earlier bus.Message) error {
+		var request uint64
+		err = t.env.Bus.Scan(ctx, query, func(earlier bus.Message) error {
 			if e, err := event.Decode(key, "", earlier.Data); err == nil && event.IsRequest(e.Data) {
-				opens = earlier.Seq == m.Seq
+				request = earlier.Seq
 				return bus.ErrStop
 			}
 			return nil
 		})
+		if opens = request == m.Seq; err == nil && request == 0 {
+			return bus.ErrBehind
+		}
+		return err
 	})
 	return opens, err
 }
