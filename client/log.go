@@ -26,6 +26,8 @@ const (
 	LogBehind = witness.Behind
 	// HeadNotKept means that the log is good, and its head could not be saved.
 	HeadNotKept = witness.Unkept
+	// HeadDamaged means that the file of the kept head cannot be read.
+	HeadDamaged = witness.BadState
 )
 
 // LogSummary describes a log of which every chain and every head is good.

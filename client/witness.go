@@ -38,7 +38,7 @@ func (c *Client) Witness(ctx context.Context, options WitnessOptions) error {
 	if err != nil {
 		return err
 	}
-	w, err := witness.Open(source, witness.Config{State: options.State, Patience: options.Patience, Accept: options.Accept})
+	w, err := witness.Open(source, witness.Config{State: options.State, Patience: options.Patience, Grace: headGrace, Accept: options.Accept})
 	if err != nil {
 		return err
 	}
@@ -77,3 +77,6 @@ func (c *Client) Witness(ctx context.Context, options WitnessOptions) error {
 		}
 	}
 }
+
+// headGrace is a few times what the auditor takes to sign a head over new lines.
+const headGrace = 5 * time.Second

@@ -113,6 +113,8 @@ func TestTheWitnessCatchesARollbackAndThenAFork(t *testing.T) {
 	w.alarmed("log_rolled_back", kept)
 	w.bailey(asJSON, "audit", "verify", "last").exits(8).fails(refused, "log_rolled_back")
 	w.bailey("audit", "export", "last").exits(8).says("rolled back")
+	w.bailey("show", "last").exits(0).says("WARNING: THE AUDIT LOG CANNOT BE TRUSTED")
+	w.bailey("audit", "verify", "last", "--key=").exits(2).says("--key is empty")
 	// As large as before, and then larger.
 	w.box("true").exits(0).says("WARNING: THE AUDIT LOG CANNOT BE TRUSTED")
 	w.alarmed("log_forked", kept)

@@ -60,6 +60,12 @@ func (a *app) root() *cobra.Command {
 			if err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups()); err != nil {
 				return err
 			}
+			// As when a script's variable is unset. To go on without it would pass a forgery.
+			for _, name := range []string{"key", "log"} {
+				if flag := cmd.Flags().Lookup(name); flag != nil && flag.Changed && flag.Value.String() == "" {
+					return problem.Invalid("bad_usage", "--%s is empty", name).Fix("give it a value, or leave it out")
+				}
+			}
 			a.name(cmd)
 			a.json, a.resultFile, a.began = a.output == "json", "", true
 			return nil

@@ -35,6 +35,7 @@ If the chain is broken, the page says so first, and the exit status is 8.`,
 		if file == "-" && a.json {
 			return problem.Invalid("bad_usage", "stdout cannot hold both the page and JSON").Fix("name a file with -o")
 		}
+		_ = a.warnOfLog(run.client.GlanceAtLog(ctx)) // it has been printed
 		r, broken := run.Report(ctx, client.ReportOptions{Output: true})
 		if broken != nil && r.Summary.Chain.Broken == nil {
 			return broken

@@ -27,6 +27,7 @@ func (a *app) showCommand() *cobra.Command {
 	}
 	cmd.Flags().BoolVarP(&all, "all", "a", false, "list as much as a report does")
 	return a.onRun(cmd, func(ctx context.Context, run subject) error {
+		_ = a.warnOfLog(run.client.GlanceAtLog(ctx)) // it has been printed
 		r, broken := run.Report(ctx, client.ReportOptions{})
 		if broken != nil && (a.json || r.Summary.Chain.Broken == nil) {
 			return broken

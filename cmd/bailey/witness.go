@@ -101,16 +101,20 @@ func (s *session) logAlarm() *problem.Problem {
 	if s.glanced == nil {
 		return nil
 	}
-	err := s.checkLog(s.glanced())
-	if err == nil {
+	return s.warnOfLog(s.glanced())
+}
+
+// warnOfLog reports what a check of the log found, and returns it if it is an alarm.
+func (a *app) warnOfLog(err error) *problem.Problem {
+	if err = a.checkLog(err); err == nil {
 		return nil
 	}
 	why := problem.From(err)
-	if why.Code != problem.PreconditionFailed {
-		s.note("the log was not checked against its kept head: %v", err)
+	if why.Code != problem.PreconditionFailed || why.Reason == client.HeadDamaged {
+		a.note("the log was not checked against its kept head: %v; %s", err, why.Hint)
 		return nil
 	}
-	s.note("WARNING: THE AUDIT LOG CANNOT BE TRUSTED: %s", why.Message)
-	s.note("WARNING: %s", why.Hint)
+	a.note("WARNING: THE AUDIT LOG CANNOT BE TRUSTED: %s", why.Message)
+	a.note("WARNING: %s", why.Hint)
 	return why
 }

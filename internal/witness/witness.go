@@ -19,6 +19,8 @@ type Config struct {
 	State string
 	// Patience is how long a doubt may last before it is an alarm.
 	Patience time.Duration
+	// Grace is the time that lines with no head get, when a doubt is already that old. They may be new.
+	Grace time.Duration
 	// Accept names a kept head that may be given up if the log contradicts it.
 	Accept string
 }
@@ -91,6 +93,10 @@ func (w *Witness) save(next state) error {
 // Check examines the log once. An error with the reason Behind is a doubt, and
 // the check may be repeated; an alarm is of class PreconditionFailed.
 func (w *Witness) Check(ctx context.Context, depth Depth, now time.Time) (Report, error) {
+	return w.check(ctx, depth, now, w.config.Grace)
+}
+
+func (w *Witness) check(ctx context.Context, depth Depth, now time.Time, grace time.Duration) (Report, error) {
 	if w.kept == nil {
 		depth = Whole
 	}
@@ -125,6 +131,13 @@ func (w *Witness) Check(ctx context.Context, depth Depth, now time.Time) (Report
 	}
 	if f.cutOff {
 		return Report{}, w.doubt(now, "the mirror does not hear from the log")
+	}
+	if since := w.state.Doubted; report.Unsigned > 0 && grace > 0 && !since.IsZero() && now.Sub(since) >= w.config.Patience {
+		select {
+		case <-ctx.Done():
+		case <-time.After(grace):
+		}
+		return w.check(ctx, depth, now.Add(grace), 0)
 	}
 	// A busy log always has such lines. Each new head starts the clock again.
 	if report.Unsigned > 0 {

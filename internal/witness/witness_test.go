@@ -76,7 +76,7 @@ func (f *forger) runs(ids ...event.RunID) *forger {
 // check is one life of a witness.
 func check(t *testing.T, source Source, state string, depth Depth, after time.Duration, want problem.Reason) Report {
 	t.Helper()
-	w, err := Open(source, Config{State: state, Patience: time.Hour})
+	w, err := Open(source, Config{State: state, Patience: time.Hour, Grace: time.Millisecond})
 	must(t, err)
 	defer w.Close()
 	report, err := w.Check(t.Context(), depth, runtest.Now.Add(after))
