@@ -9,6 +9,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/retain"
 	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/internal/witness"
 	"github.com/bailey-runtime/bailey/internal/workspace"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
@@ -47,6 +48,9 @@ func (c *Client) private() (dirs []string) {
 	}
 	if cache, err := home.Cache(); err == nil {
 		dirs = append(dirs, cache)
+	}
+	if heads := witness.KeptDir(); heads != "" {
+		dirs = append(dirs, heads)
 	}
 	return dirs
 }

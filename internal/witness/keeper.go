@@ -28,10 +28,9 @@ type Keeper struct {
 	Path string
 }
 
-// KeptPath is the user's file for a log's head: under $BAILEY_HEADS, or else
-// beside the default home and not in it. It is "" if that variable is "off".
-// One home's keys may serve several buses, so server tells their logs apart.
-func KeptPath(origin merkle.Origin, server string) string {
+// KeptDir holds the user's heads: $BAILEY_HEADS, or else a directory beside the
+// default home and not in it. It is "" if that variable is "off".
+func KeptDir() string {
 	dir := os.Getenv("BAILEY_HEADS")
 	if state := os.Getenv("XDG_STATE_HOME"); dir == "" && filepath.IsAbs(state) {
 		dir = filepath.Join(state, "bailey-heads")
@@ -39,7 +38,17 @@ func KeptPath(origin merkle.Origin, server string) string {
 	if user, err := os.UserHomeDir(); dir == "" && err == nil {
 		dir = filepath.Join(user, ".local", "state", "bailey-heads")
 	}
-	if dir == "" || dir == "off" {
+	if dir == "off" {
+		return ""
+	}
+	return dir
+}
+
+// KeptPath is the file for a log's head, or "" if none is kept. One home's keys
+// may serve several buses, so server tells their logs apart.
+func KeptPath(origin merkle.Origin, server string) string {
+	dir := KeptDir()
+	if dir == "" {
 		return ""
 	}
 	name := filepath.Base(string(origin))
