@@ -1,6 +1,7 @@
 package trail
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -93,11 +94,21 @@ func (o *Output) Finish(ctx context.Context) error {
 	if !o.Wanted() {
 		return nil
 	}
-	last, err := o.bus.Last(ctx, o.query.Stream, o.query.Subjects[0])
-	if err == nil && last.Seq > o.query.After {
-		err = o.bus.Scan(ctx, o.query, o.write)
-	}
-	if err != nil {
+	// A run can end while the stream of its output is choosing a leader. A Write is not tried again.
+	var unwritten error
+	err := bus.Retry(ctx, func() error {
+		last, err := o.bus.Last(ctx, o.query.Stream, o.query.Subjects[0])
+		if err != nil || last.Seq <= o.query.After {
+			return err
+		}
+		return o.bus.Scan(ctx, o.query, func(m bus.Message) error {
+			if unwritten = o.write(m); unwritten != nil {
+				return bus.ErrStop
+			}
+			return nil
+		})
+	})
+	if err = cmp.Or(unwritten, err); err != nil {
 		return err
 	}
 	for from, length := range o.recorded {
