@@ -17,6 +17,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
 // publishLimit is how long a request is tried while the bus is away.
@@ -35,6 +36,12 @@ type Job struct {
 	// most that it may have, and lists who may have signed it; see Trust. A
 	// Verbatim job with no program at all repeats the capsule of From.
 	Capsule *Capsule
+	// Idle runs no program. The box stays open for Exec and the like, until it is stopped or its budget ends.
+	Idle bool
+	// Terminal gives Argv a terminal of this size; see Resize. All of its output is stdout.
+	Terminal *visit.Window
+	// Tethered stops the run a few seconds after this client has closed or died.
+	Tethered bool
 	// Env holds NAME=VALUE pairs. They go on the record.
 	Env []string
 	// Getenv is os.Getenv if nil. On the local daemon, a secret of the manifest
@@ -139,11 +146,11 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 }
 
 func (job Job) program() event.Program {
-	return event.Program{Argv: job.Argv, Lex: job.Lex, Capsule: job.capsule(), Env: job.Env}
+	return event.Program{Argv: job.Argv, Lex: job.Lex, Capsule: job.capsule(), Idle: job.Idle, Terminal: job.Terminal, Env: job.Env}
 }
 
 func (job Job) request() (request event.RunRequested, err error) {
-	request = event.RunRequested{Manifest: job.Manifest, Program: job.program(), ImageDigest: job.imageDigest, Tools: job.tools}
+	request = event.RunRequested{Manifest: job.Manifest, Program: job.program(), ImageDigest: job.imageDigest, Tools: job.tools, Tethered: job.Tethered}
 	if job.Stdin != nil {
 		request.Stdin = event.StdinAttached
 	}

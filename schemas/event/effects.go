@@ -5,6 +5,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/route"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
 // Effect is something that the perimeter does on a run's behalf.
@@ -32,6 +33,8 @@ type Effect struct {
 	Arguments digest.Digest `json:"arguments,omitzero"`
 	// Key is the idempotency key of a bounded command.
 	Key string `json:"idempotency_key,omitempty"`
+	// Exec is the command of an exec.
+	Exec *visit.Exec `json:"exec,omitempty"`
 }
 
 // EffectKind tells effects apart.
@@ -62,6 +65,12 @@ const (
 	EffectSpawn EffectKind = "spawn"
 	// EffectTool is one call of a tool, which is a child run too.
 	EffectTool EffectKind = "tool"
+	// EffectExec is a command that a client runs in the box.
+	EffectExec EffectKind = "exec"
+	// EffectRead, EffectWrite and EffectList are what a client does to the path in Target. They cost nothing.
+	EffectRead  EffectKind = "read"
+	EffectWrite EffectKind = "write"
+	EffectList  EffectKind = "list"
 	// EffectUnlisted stands for denials that were only counted.
 	EffectUnlisted EffectKind = "unlisted"
 )
@@ -136,6 +145,15 @@ type Result struct {
 	// Output is the start of what a bounded command printed, kept to answer a repeat.
 	Output  string           `json:"output,omitempty"`
 	Problem *problem.Problem `json:"problem,omitempty"`
+	// Streams are those of an exec, a read, a write or a list.
+	Streams *Streams `json:"streams,omitempty"`
+}
+
+// Streams is the size and hash of what a client sent into a box, and of what came out.
+type Streams struct {
+	Stdin  Printed `json:"stdin"`
+	Stdout Printed `json:"stdout"`
+	Stderr Printed `json:"stderr"`
 }
 
 // Tokens is a model call's usage as its provider reported it. No token is counted twice.

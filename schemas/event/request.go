@@ -8,6 +8,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/lexicon"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
 // Limits on what a client may ask.
@@ -39,6 +40,8 @@ type RunRequested struct {
 	Tools []ToolPin `json:"tools,omitempty"`
 	// Parent is set for a run that a box asked for.
 	Parent *Parent `json:"parent,omitempty"`
+	// Tethered stops the run once no reader is attached to it any more.
+	Tethered bool `json:"tethered,omitzero"`
 }
 
 // Image is the run's image with its digest, or empty if it has none.
@@ -50,13 +53,17 @@ func (r RunRequested) Image() manifest.Image {
 }
 
 // Program is what runs in the box. All of it goes on the record. It has
-// exactly one of Argv, Lex and Capsule.
+// exactly one of Argv, Lex, Capsule and Idle.
 type Program struct {
 	Argv []string `json:"argv,omitempty"`
 	// Lex is checked against the grant, and then interpreted in the box.
 	Lex *lexicon.Invocation `json:"lex,omitempty"`
 	// Capsule runs with what its contract needs, if the manifest gives that.
 	Capsule *Capsule `json:"capsule,omitempty"`
+	// Idle runs nothing. The box stays open for visits, until it is stopped or its budget ends.
+	Idle bool `json:"idle,omitzero"`
+	// Terminal gives Argv a terminal of this size, all of whose output counts as stdout.
+	Terminal *visit.Window `json:"terminal,omitempty"`
 	// Env holds NAME=VALUE pairs. The box inherits nothing else.
 	Env []string `json:"env,omitempty"`
 }
@@ -153,7 +160,11 @@ func (p Program) Validate() error {
 		return problem.Invalid(BadRequest, "the run has both a command and a Lex program").Fix("leave out argv or lex")
 	case p.Capsule != nil && (p.Lex != nil || len(p.Argv) > 0):
 		return problem.Invalid(BadRequest, "the run has both a capsule and another program").Fix("leave out argv and lex; a capsule has its own entry and args")
-	case p.Lex == nil && p.Capsule == nil && (len(p.Argv) == 0 || p.Argv[0] == ""):
+	case p.Idle && (p.Lex != nil || p.Capsule != nil || len(p.Argv) > 0):
+		return problem.Invalid(BadRequest, "the run is idle, and has a program too").Fix("leave out one of them")
+	case p.Terminal != nil && len(p.Argv) == 0:
+		return problem.Invalid(BadRequest, "the run has a terminal, and no command for it").Fix("name one, as in: bailey run --tty -- sh")
+	case !p.Idle && p.Lex == nil && p.Capsule == nil && (len(p.Argv) == 0 || p.Argv[0] == ""):
 		return problem.Invalid(BadRequest, "the run has no command").Fix("name one, as in: bailey run -- make test")
 	case len(p.Argv) > MaxArgs:
 		return problem.Invalid(BadRequest, "the command has %d arguments, and the limit is %d", len(p.Argv), MaxArgs).
