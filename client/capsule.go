@@ -43,7 +43,7 @@ func (job Job) capsule() *event.Capsule {
 	switch {
 	case job.Capsule != nil:
 		return job.Capsule.call()
-	case job.From != nil && job.Verbatim && len(job.Argv) == 0 && job.Lex == nil:
+	case job.From != nil && job.Verbatim && len(job.Argv) == 0 && job.Lex == nil && !job.Idle:
 		return job.From.Run.Request.Program.Capsule
 	}
 	return nil

@@ -46,7 +46,7 @@ func (job *Job) pinImage(ctx context.Context, roots *rootFinder) error {
 	if err != nil {
 		return err
 	}
-	isCommand := job.Lex == nil && job.capsule() == nil
+	isCommand := job.Lex == nil && job.capsule() == nil && !job.Idle
 	if !job.Verbatim && isCommand {
 		job.Argv = found.config.Command(job.Argv)
 	}

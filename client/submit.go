@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"path/filepath"
 	"time"
 	"unicode/utf8"
@@ -133,6 +134,12 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 	}
 	if run.stdin = job.Stdin; job.Attach || job.Stdin != nil {
 		if err := run.attach(); err != nil {
+			return nil, c.explain(err)
+		}
+	}
+	if job.Tethered {
+		// It ends with the connection, and holds no output back.
+		if _, err := c.bus.Attach(run.key, func() uint64 { return math.MaxUint64 }); err != nil {
 			return nil, c.explain(err)
 		}
 	}

@@ -7,7 +7,7 @@ info:
     Events are structured-mode CloudEvents. `x-stream` names the JetStream stream that stores a channel, and `x-writer`
     whose messages count on it. Presence in a stream proves nothing, so check signatures: docs/events.md says how.
 
-    In a fleet a tenant reaches only its own request, audit, input, output, reader and mark channels, and the keys.
+    In a fleet a tenant reaches only its own request, audit, input, output, reader, door and mark channels, and the keys.
     Leases, cursors, blobs, secrets and the local daemon's control subjects are no public contract, and are left out.
 defaultContentType: application/cloudevents+json
 
@@ -125,6 +125,16 @@ channels:
       run: {$ref: "#/components/parameters/run"}
     messages:
       question: {$ref: "#/components/messages/question"}
+  door:
+    address: bailey.door.{tenant}.{run}.{place}
+    description: Commands, files and terminal sizes for a box that is running. No stream stores them.
+    x-writer: client
+    parameters:
+      tenant: {$ref: "#/components/parameters/tenant"}
+      run: {$ref: "#/components/parameters/run"}
+      place: {description: "`porch` for a knock or a resize, and then the hall that the answer names."}
+    messages:
+      visit: {$ref: "#/components/messages/visit"}
   mark:
     address: bailey.request.{tenant}._mark
     description: How a collector learns that the chains it reads are up to date.
@@ -203,6 +213,7 @@ operations:
     action: send
     channel: {$ref: "#/channels/reader"}
     reply: {channel: {$ref: "#/channels/inbox"}}
+  door: {action: receive, channel: {$ref: "#/channels/door"}}
   mark: {action: receive, channel: {$ref: "#/channels/mark"}}
   marked: {action: send, channel: {$ref: "#/channels/marked"}}
   roster: {action: receive, channel: {$ref: "#/channels/roster"}}
@@ -356,6 +367,9 @@ components:
     question:
       summary: Asks attached readers how far they have read. It has no body.
       contentType: text/plain
+    visit:
+      summary: A line of JSON, and then plain bytes, as is its signed answer. docs/events.md has the verbs.
+      contentType: application/octet-stream
     position:
       summary: The last sequence of the output stream that this reader has read.
       contentType: text/plain

@@ -54,7 +54,7 @@ func parseAsyncAPI[T any](t *testing.T) (doc T) {
 	return doc
 }
 
-var fill = strings.NewReplacer("{tenant}", string(key.Tenant), "{run}", string(key.Run))
+var fill = strings.NewReplacer("{place}", "porch", "{tenant}", string(key.Tenant), "{run}", string(key.Run))
 
 func sameSet(t *testing.T, what string, documented, coded []string) {
 	t.Helper()
@@ -127,7 +127,7 @@ func TestAsyncAPIHasEverySubjectInItsStream(t *testing.T) {
 		"ReaderSubject":  {key.ReaderSubject()}, "InputSubject": {key.InputSubject()}, "OutputSubject": {key.OutputSubject()},
 		"RosterSubject": {event.RosterSubject}, "KeysSubject": {event.KeysSubject}, "ProbeSubject": {host.ProbeSubject},
 		"AsideSubject": {event.AsideSubject(trust.Auditor), event.AsideSubject(trust.Perimeter)},
-		"HeadSubject":  {event.HeadSubject}, "ParseSubject": nil,
+		"HeadSubject":  {event.HeadSubject}, "DoorSubject": {key.DoorSubject("porch")}, "ParseSubject": nil,
 	}
 	for _, service := range trust.Services() {
 		if _, _, err := event.ParseSubject(key.EventSubject(service)); err == nil {

@@ -30,6 +30,25 @@ func (b *Bus) Attach(key event.Key, position func() uint64) (detach func(), err 
 	return func() { _ = sub.Unsubscribe() }, nil
 }
 
+// AwaitDeserted returns true once no reader has been attached for a few seconds, and
+// false if ctx ends first. Time in which busy, if there is one, returns true does not count.
+func (b *Bus) AwaitDeserted(ctx context.Context, key event.Key, busy func() bool) bool {
+	// A client that has been away for this many checks in a row is gone, and not merely reconnecting.
+	const checks, every = 3, time.Second
+	for absent := 0; absent < checks; {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-time.After(every):
+		}
+		absent++
+		if readers, err := b.AskReaders(ctx, key); err != nil || readers.Attached || busy != nil && busy() {
+			absent = 0
+		}
+	}
+	return true
+}
+
 // AskReaders asks who is attached. A reader that is connected and does not
 // answer, as when it is suspended, counts as having read nothing.
 func (b *Bus) AskReaders(ctx context.Context, key event.Key) (Readers, error) {

@@ -119,7 +119,10 @@ func (s *state) claims(r root, name accountName) *jwt.AccountClaims {
 		&jwt.Import{Account: origin, Type: jwt.Service, Subject: jwt.Subject("$JS.FC." + event.AuditStream + "." + feed + ".*")},
 	)
 	if name.isTenant() {
-		claims.Imports.Add(&jwt.Import{Account: origin, Type: jwt.Service, Subject: jwt.Subject(name.tenant().Every().RequestSubject())})
+		every := name.tenant().Every()
+		for _, subject := range []string{every.RequestSubject(), every.DoorSubject("*")} {
+			claims.Imports.Add(&jwt.Import{Account: origin, Type: jwt.Service, Subject: jwt.Subject(subject)})
+		}
 		claims.Exports = tenantExports(name.tenant())
 	}
 	return claims
@@ -142,6 +145,7 @@ func tenantExports(tenant event.Tenant) jwt.Exports {
 func (s *state) wireServices(r root, claims *jwt.AccountClaims) {
 	claims.Exports.Add(
 		&jwt.Export{Type: jwt.Service, Subject: jwt.Subject(everyRun.RequestSubject())},
+		&jwt.Export{Type: jwt.Service, Subject: jwt.Subject(everyRun.DoorSubject("*"))},
 		&jwt.Export{Type: jwt.Stream, Subject: jwt.Subject(feedSubject("*"))},
 		&jwt.Export{Type: jwt.Service, Subject: ownAPI + ".CONSUMER.RESET." + event.AuditStream + ".*"},
 		&jwt.Export{Type: jwt.Service, Subject: "$JS.FC." + event.AuditStream + ".*.*"},

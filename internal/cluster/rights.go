@@ -18,6 +18,8 @@ const (
 	// The keys among the leases that are no host's.
 	echoKey, auditorKey = "_echo", "_auditor"
 	vaultRequests       = "bailey.vault.>"
+	// acrossAccounts is where an answer goes whose question came from another account.
+	acrossAccounts = "_R_.>"
 )
 
 var (
@@ -60,7 +62,8 @@ func rights(c Issued) jwt.Permissions {
 		p.Pub.Allow.Add(everyRun.EventSubject(service), event.AsideSubject(service), bus.Hosts.Subject(c.Name), everyRun.OutputSubject(), vaultRequests)
 		// It asks a run's readers, is one of a child's, and answers the operator's probes.
 		p.Pub.Allow.Add(everyRun.ReaderSubject(), member.Inbox(worker, ">"), member.Inbox(member.Operator, ">"))
-		p.Sub.Allow.Add(everyRun.ReaderSubject(), host.ProbeSubject)
+		p.Sub.Allow.Add(everyRun.ReaderSubject(), host.ProbeSubject, everyRun.DoorSubject("*"))
+		p.Pub.Allow.Add(acrossAccounts)
 		p.Pub.Allow.Add(slices.Concat(read(tenantsAPI, event.InputStream), read(tenantsAPI, event.OutputStream))...)
 		tenantStreams(bus.Secrets.Stream())
 	case trust.Supervisor:
@@ -69,7 +72,7 @@ func rights(c Issued) jwt.Permissions {
 	case trust.Auditor:
 		p.Pub.Allow.Add(everyRun.AuditSubject(), event.AsideSubject(service), bus.State.Subject(">"), bus.Hosts.Subject(auditorKey), bus.Hosts.Subject(echoKey))
 	case trust.Operator:
-		p.Pub.Allow.Add(event.RosterSubject, everyRun.RequestSubject(), host.ProbeSubject, member.Inbox(worker, ">"))
+		p.Pub.Allow.Add(event.RosterSubject, everyRun.RequestSubject(), everyRun.DoorSubject("*"), host.ProbeSubject, member.Inbox(worker, ">"))
 		p.Sub.Allow.Add(everyRun.ReaderSubject())
 		p.Pub.Allow.Add(slices.Concat(read(ownAPI, event.AsideStream), read(tenantsAPI, event.OutputStream))...)
 		tenantStreams()
@@ -81,9 +84,9 @@ func rights(c Issued) jwt.Permissions {
 func tenantRights(tenant event.Tenant) jwt.Permissions {
 	var p jwt.Permissions
 	every := tenant.Every()
-	p.Pub.Allow.Add(every.RequestSubject(), every.InputSubject(), blobs, bus.Secrets.Subject("*"), purge(ownAPI, "*"))
-	// _R_ is how an answer to a worker leaves the account. A probe goes nowhere, and is told so at once.
-	p.Pub.Allow.Add(append(browse(), "_R_.>", host.ProbeSubject)...)
+	p.Pub.Allow.Add(every.RequestSubject(), every.InputSubject(), every.DoorSubject("*"), blobs, bus.Secrets.Subject("*"), purge(ownAPI, "*"))
+	// A probe goes nowhere, and is told so at once.
+	p.Pub.Allow.Add(append(browse(), acrossAccounts, host.ProbeSubject)...)
 	p.Sub.Allow.Add("_INBOX.>", every.ReaderSubject())
 	return p
 }

@@ -102,6 +102,9 @@ func (k Key) OutputSubject() string { return "bailey.output." + k.String() }
 // stream stores it.
 func (k Key) ReaderSubject() string { return "bailey.reader." + k.String() }
 
+// DoorSubject is one of those on which the perimeter of the run's box answers visits. No stream stores it.
+func (k Key) DoorSubject(place string) string { return "bailey.door." + k.String() + "." + place }
+
 // AsideSubject carries a service's notes on messages that it set aside.
 func AsideSubject(by trust.Service) string { return "bailey.aside." + string(by) }
 

@@ -88,6 +88,11 @@ func (a *attempt) serve(ctx context.Context) error {
 		return a.refuse(ctx, err)
 	}
 	a.setDeadline(a.deadline(policy))
+	visits, err := a.openDoor(ctx, policy.manifest.Grant)
+	if err != nil {
+		return err
+	}
+	defer visits.shut(nil)
 	starting, err := a.journal.write(ctx, event.BoxStarting{
 		Box: a.run.Box(), Request: a.run.RequestDigest, Files: a.run.Files,
 		Rung: policy.rung, SecurityBoundary: policy.rung.SecurityBoundary(), Limits: policy.limits,
@@ -131,9 +136,14 @@ func (a *attempt) serve(ctx context.Context) error {
 	defer a.destroy(b)
 	a.attach(b)
 	saver.start(ctx, b)
+	visits.start(b, saver, children)
 	go a.haltWhenExhausted(ctx, a.gateway)
+	if a.run.Request.Tethered {
+		go a.haltWhenDeserted()
+	}
 
 	end := b.Wait()
+	visits.shut(end.Problem)
 	h := exhaustedFirst(a.detach(), a.gateway.Exhaustion())
 	saver.stop()
 	var unsaved error
@@ -143,6 +153,12 @@ func (a *attempt) serve(ctx context.Context) error {
 	closeNursery(ctx, children, h)
 	a.closeGateway(ctx, a.gateway, h)
 	return a.report(ctx, end, h, out, unsaved)
+}
+
+func (a *attempt) haltWhenDeserted() {
+	if a.p.env.Bus.For(a.run.Key.Tenant).AwaitDeserted(a.unhalted, a.run.Key, nil) {
+		a.halt(halt{cause: event.CauseStopped, why: problem.Failed("client_gone", "the client that the run was tethered to is gone"), grace: budgetGrace})
+	}
 }
 
 func (a *attempt) deadline(policy policy) time.Time {

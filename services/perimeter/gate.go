@@ -7,6 +7,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/capsule"
 	"github.com/bailey-runtime/bailey/internal/ceiling"
+	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
@@ -14,6 +15,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
@@ -60,7 +62,7 @@ func gate(run fold.Run, limit manifest.Manifest, offer host.Offer) (policy, erro
 	}
 	return policy{manifest: m, rung: rung.Rung, limits: limits, spec: box.Spec{
 		Grant: given, Resources: limits.Resources, Mounts: m.Mounts,
-		Files: box.Files(run.Files), Capsule: installed.Files,
+		Files: box.Files(run.Files), Capsule: installed.Files, Idle: run.Request.Program.Idle, Terminal: run.Request.Program.Terminal,
 		Env: append(slices.Clone(run.Request.Program.Env),
 			"BAILEY_GOAL="+m.Goal.Description,
 			fmt.Sprint("BAILEY_ATTEMPT=", run.Attempt),
@@ -76,4 +78,28 @@ func entry(program event.Program, resources manifest.Resources) ([]string, error
 	}
 	order, err := wire.LexOrder{Program: *program.Lex, Memory: uint64(resources.Memory)}.Arguments()
 	return append([]string{boot.GuestPath, wire.LexCommand}, order...), err
+}
+
+// judgeVisit is the grant's gate. It returns what goes on the record either way.
+func judgeVisit(run fold.Run, order visit.Order, given grant.Grant) (effect event.Effect, why *problem.Problem) {
+	err := order.Check()
+	switch {
+	case err != nil:
+	case order.Exec != nil:
+		err = event.Program{Argv: order.Exec.Argv, Env: order.Exec.Env}.Validate()
+		effect = event.Effect{Kind: event.EffectExec, Exec: order.Exec}
+	case order.File != nil:
+		effect.Kind = event.EffectKind(order.File.Verb)
+		if effect.Target, err = visit.Local(order.File.Path); err != nil {
+			effect.Target = printable.Clip(order.File.Path, visit.MaxPath)
+		}
+	case order.Tool != "":
+		effect = event.Effect{Kind: event.EffectTool, Target: printable.Clip(order.Tool, wire.MaxHandle)}
+	default:
+		effect.Kind = event.EffectCheckpoint
+	}
+	if err != nil {
+		return effect, problem.From(err)
+	}
+	return effect, run.Welcomes(order, given)
 }

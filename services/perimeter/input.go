@@ -5,20 +5,12 @@ import (
 	"fmt"
 	"io"
 	"sync/atomic"
-	"time"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
-)
-
-const (
-	// A client that has been away for this many checks in a row is gone, and
-	// not merely reconnecting.
-	absentChecks = 3
-	absentEvery  = time.Second
 )
 
 // input carries a run's stdin from the bus to its box.
@@ -91,18 +83,11 @@ func (in *input) take(ctx context.Context, m bus.Message) error {
 // endWhenAbandoned ends the input of a client that was killed, as a pipe's
 // would end, once the box has been given all that was sent.
 func (in *input) endWhenAbandoned(ctx context.Context, end func()) {
-	for absent := 0; absent < absentChecks; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(absentEvery):
-		}
-		absent++
-		if readers, err := in.env.Bus.For(in.key.Tenant).AskReaders(ctx, in.key); err != nil || readers.Attached {
-			absent = 0
-		} else if last, err := in.env.Bus.For(in.key.Tenant).Last(ctx, event.InputStream, in.key.InputSubject()); err != nil || last.Seq > in.taken.Load() {
-			absent = 0
-		}
+	b := in.env.Bus.For(in.key.Tenant)
+	if b.AwaitDeserted(ctx, in.key, func() bool {
+		last, err := b.Last(ctx, event.InputStream, in.key.InputSubject())
+		return err != nil || last.Seq > in.taken.Load()
+	}) {
+		end()
 	}
-	end()
 }

@@ -3,14 +3,11 @@ package perimeter
 import (
 	"bytes"
 	"context"
-	"crypto/sha256"
-	"hash"
 	"slices"
 	"sync"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/service"
-	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
@@ -35,8 +32,7 @@ type output struct {
 type outputStream struct {
 	out    *output
 	stream event.Stream
-	offset uint64
-	hash   hash.Hash
+	sent   *gauge
 }
 
 // printed is what the record says about a box's output.
@@ -60,8 +56,8 @@ func newOutput(ctx context.Context, env service.Env, run fold.Run, keep manifest
 		last, _ := o.appender.Bus.Last(ctx, event.OutputStream, o.subject)
 		o.appender.Last = last.Seq
 	}
-	o.stdout = &outputStream{out: o, stream: event.StreamStdout, hash: sha256.New()}
-	o.stderr = &outputStream{out: o, stream: event.StreamStderr, hash: sha256.New()}
+	o.stdout = &outputStream{out: o, stream: event.StreamStdout, sent: newGauge()}
+	o.stderr = &outputStream{out: o, stream: event.StreamStderr, sent: newGauge()}
 	return o
 }
 
@@ -70,7 +66,7 @@ func (s *outputStream) Write(p []byte) (n int, err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for data := range slices.Chunk(p, event.MaxChunkSize) {
-		chunk := event.Chunk{Attempt: o.attempt, Stream: s.stream, Offset: s.offset, Data: data}
+		chunk := event.Chunk{Attempt: o.attempt, Stream: s.stream, Offset: s.sent.bytes, Data: data}
 		msg := bus.ChunkMessage(o.subject, chunk)
 		msg.Header.Set(trust.Header, string(o.env.Signer.Sign(chunk.Context(o.subject), data)))
 		seq, err := o.appender.Append(o.ctx, msg)
@@ -78,8 +74,7 @@ func (s *outputStream) Write(p []byte) (n int, err error) {
 			return n, err
 		}
 		n += len(data)
-		s.offset += uint64(len(data))
-		s.hash.Write(data)
+		_, _ = s.sent.Write(data) // It never fails.
 		if s.stream == event.StreamStdout {
 			o.signal.feed(data)
 		}
@@ -91,10 +86,7 @@ func (s *outputStream) Write(p []byte) (n int, err error) {
 func (o *output) summary() printed {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	of := func(s *outputStream) event.Printed {
-		return event.Printed{Bytes: s.offset, SHA256: digest.Digest(s.hash.Sum(nil))}
-	}
-	return printed{output: event.Output{Stdout: of(o.stdout), Stderr: of(o.stderr)}, doneSignal: o.signal.found}
+	return printed{output: event.Output{Stdout: o.stdout.sent.read(), Stderr: o.stderr.sent.read()}, doneSignal: o.signal.found}
 }
 
 // finder looks for a text in a stream, also across the edges of its chunks.

@@ -21,6 +21,7 @@ type books struct {
 	recorder Recorder
 	purse    *purse.Purse
 	denials  denials
+	watches  watches
 	// pending counts the requests and commands that are allowed and not yet charged.
 	pending counter
 

@@ -113,6 +113,7 @@ func (t *tally) report() event.EffectDenied {
 
 func (b *books) deny(ctx context.Context, denied event.EffectDenied) {
 	denied.Problem = denied.Problem.Clipped()
+	b.watches.tell(denied)
 	if due, ok := b.denials.add(denied); ok {
 		b.recorder.Deny(ctx, due)
 	}

@@ -113,6 +113,12 @@ func (n *Nursery) Errand(ctx context.Context, errand wire.Errand, stdio box.Stdi
 	}
 }
 
+// CallTool is Errand for the run's own client, which needs no handle.
+func (n *Nursery) CallTool(ctx context.Context, name string, stdio box.Stdio) (wire.Report, error) {
+	call := wire.ToolCall{Name: wire.Raw(name), Handle: wire.Raw(n.handles.byName[manifest.ToolName(name)])}
+	return n.Errand(ctx, wire.Errand{Tool: &call}, stdio)
+}
+
 func (n *Nursery) serve(ctx context.Context, errand wire.Errand, stdio box.Stdio) (wire.Report, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
