@@ -169,6 +169,8 @@ type Jail struct {
 	Processes uint32 `json:",omitzero"`
 	// Cgroup is the version 2 cgroup in which the program is born.
 	Cgroup Handle `json:",omitzero"`
+	// Tasks, unless zero, is the pids.max that Writes give Cgroup.
+	Tasks uint32 `json:",omitzero"`
 	// Writes are made by the program's only thread, just before it is executed.
 	Writes []Write `json:",omitzero"`
 }

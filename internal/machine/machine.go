@@ -106,7 +106,8 @@ type Step struct {
 
 // Done is how an order ended.
 type Done struct {
-	Problem               *problem.Problem `json:",omitzero"`
-	Files                 Files            `json:",omitzero"`
-	OutOfMemory, DiskFull bool             `json:",omitzero"`
+	Problem     *problem.Problem `json:",omitzero"`
+	Files       Files            `json:",omitzero"`
+	MemoryKills int              `json:",omitzero"`
+	DiskFull    bool             `json:",omitzero"`
 }

@@ -37,6 +37,16 @@ func Signal(root int, signal unix.Signal) {
 	}
 }
 
+// Session lists the descendants of root that are in a session.
+func Session(root, session int) (members []int) {
+	Walk(root, func(pid int) {
+		if its, err := unix.Getsid(pid); err == nil && its == session {
+			members = append(members, pid)
+		}
+	})
+	return members
+}
+
 // Threads lists the threads of a process. It is empty if the process is gone.
 func Threads(pid int) []int { return numberedEntries("/proc/" + strconv.Itoa(pid) + "/task") }
 

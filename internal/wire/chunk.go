@@ -5,12 +5,14 @@ import (
 	"encoding/json"
 	"io"
 	"slices"
+
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
-// ChunkKind says what a chunk of an errand holds.
+// ChunkKind says what a chunk holds.
 type ChunkKind byte
 
-// The chunks of the guest.
+// The chunks of the side that asks: the guest in an errand, and the host in a visit.
 const (
 	// Ask holds an Errand, as JSON.
 	Ask ChunkKind = 'a'
@@ -20,7 +22,7 @@ const (
 	Leave ChunkKind = 'l'
 )
 
-// The chunks of the host.
+// The chunks of the side that serves.
 const (
 	// Want asks for one Input.
 	Want ChunkKind = 'w'
@@ -46,14 +48,16 @@ func (k ChunkKind) limit() uint32 {
 		return MaxAsk
 	case Input, Out, Err:
 		return MaxData
-	case Done:
+	case Steer, Over:
+		return MaxGuestFrame
+	case Done, Begin:
 		return MaxHostFrame
 	default:
 		return 0
 	}
 }
 
-// Chunk is one piece of an errand.
+// Chunk is one piece of an errand or a visit.
 type Chunk struct {
 	Kind ChunkKind
 	Data []byte
@@ -66,8 +70,13 @@ func WriteChunk(w io.Writer, c Chunk) error {
 	return err
 }
 
-// WriteJSONChunk sends an Ask or a Done.
-func WriteJSONChunk[V Errand | Result](w io.Writer, kind ChunkKind, value V) error {
+// Payload is what a chunk can hold as JSON.
+type Payload interface {
+	Errand | Result | Program | visit.Steer | Message
+}
+
+// WriteJSONChunk sends a chunk of a kind that holds JSON.
+func WriteJSONChunk[V Payload](w io.Writer, kind ChunkKind, value V) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
@@ -99,8 +108,5 @@ func ReadErrand(r io.Reader) (errand Errand, err error) {
 	if err != nil {
 		return errand, err
 	}
-	if err := json.Unmarshal(ask.Data, &errand); err != nil {
-		return errand, Violation("a malformed errand: %v", err)
-	}
-	return errand, nil
+	return Decode[Errand](ask)
 }

@@ -12,7 +12,7 @@
 //
 //	host   start
 //	guest  started, or else one of not_started and failed, which end it
-//	host   terminate, close_output    at any time
+//	host   terminate, halt, resize and close_output, at any time
 //	guest  checkpoint                 one at a time; the host answers checkpointed
 //	guest  open_lane                  [MaxLanes] times at most; the host opens a lane
 //	guest  open_errand_lane           [MaxErrands] times at most; likewise
@@ -34,14 +34,30 @@
 //
 // Input is sent only when it is wanted, so a Leave never waits behind any.
 //
+// A visit lane carries one visit after another, in chunks too. The host opens
+// one when it has none free, [MaxVisitLanes] times at most, and closes none:
+//
+//	host   Begin           first
+//	guest  Ready           once the process exists, unless it cannot be made
+//	host   Proceed         once the box is not frozen, so that any later freeze finds the process
+//	guest  Want            first when the program runs; the host answers each with one Input
+//	guest  Out, Err        at any time
+//	host   Steer           at any time after the first Want
+//	guest  Over            last; a box that is ending leaves it out
+//	host   Leave           last: after Over, or before it to hang up on the program
+//
 // Unknown fields are ignored, so one that is safe to ignore may be added. A new
 // purpose or type of message raises [Version], which both sides must share.
 package wire
 
-import "encoding/base64"
+import (
+	"encoding/base64"
+
+	"github.com/bailey-runtime/bailey/schemas/visit"
+)
 
 // Version is the protocol that this build speaks.
-const Version = 2
+const Version = 3
 
 // Purpose says what a stream carries.
 type Purpose string
@@ -56,6 +72,7 @@ const (
 	Lane    Purpose = "lane"
 	// ErrandLane is apart from Lane, since an errand lasts as long as a run.
 	ErrandLane Purpose = "errand_lane"
+	VisitLane  Purpose = "visit_lane"
 )
 
 // Type says what a Message means, and which of its fields are set.
@@ -67,6 +84,10 @@ const (
 	Start Type = "start"
 	// Terminate sends SIGTERM to every process of the program.
 	Terminate Type = "terminate"
+	// Halt kills every process, and so ends even an idle box.
+	Halt Type = "halt"
+	// Resize gives the program's terminal the size Window.
+	Resize Type = "resize"
 	// CloseOutput says that nobody reads Stream any more.
 	CloseOutput Type = "close_output"
 	// Checkpointed answers Checkpoint. Error is empty if the files are saved.
@@ -77,7 +98,7 @@ const (
 const (
 	// Started says that the program runs. It carries Version.
 	Started Type = "started"
-	// NotStarted says that the program could not be executed, with Status and Error.
+	// NotStarted says that the program could not be executed, with Status, Error and BadDir.
 	NotStarted Type = "not_started"
 	// Failed says that the box could not be built, with Error and Denied.
 	Failed Type = "failed"
@@ -101,21 +122,27 @@ const (
 
 // Message is one frame of the control stream.
 type Message struct {
-	Type    Type     `json:"type"`
-	Version int      `json:"version,omitzero"`
-	Program *Program `json:"program,omitzero"`
-	Stream  Purpose  `json:"stream,omitzero"`
-	Status  uint8    `json:"status,omitzero"`
-	Error   string   `json:"error,omitzero"`
+	Type    Type          `json:"type"`
+	Version int           `json:"version,omitzero"`
+	Program *Program      `json:"program,omitzero"`
+	Stream  Purpose       `json:"stream,omitzero"`
+	Status  uint8         `json:"status,omitzero"`
+	Error   string        `json:"error,omitzero"`
+	Window  *visit.Window `json:"window,omitzero"`
+	// BadDir says that it was the program's Dir that could not be entered.
+	BadDir bool `json:"bad_dir,omitzero"`
 	// Denied says that the kernel gave the guest no power over its own namespaces.
 	Denied bool `json:"denied,omitzero"`
 }
 
 // Program is what to run, where, and its whole environment.
 type Program struct {
+	// Argv is empty for an idle box.
 	Argv []Raw `json:"argv"`
 	Env  []Raw `json:"env"`
 	Dir  Raw   `json:"dir"`
+	// Terminal, if set, is the size of one to run it on. All of its output is then stdout.
+	Terminal *visit.Window `json:"terminal,omitzero"`
 }
 
 // Raw is a string that need not be UTF-8, such as a path. It travels as base64.

@@ -3,10 +3,12 @@ package perimetertest
 
 import (
 	"context"
+	"errors"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
@@ -34,6 +36,12 @@ func (empty) Kill()                   {}
 func (empty) Freeze() (func(), error) { return func() {}, nil }
 func (empty) Wait() box.End           { return box.End{Kind: box.Exited} }
 func (empty) Destroy() error          { return nil }
+
+func (empty) Resize(visit.Window) {}
+
+func (empty) Visit(context.Context, box.Visit) (box.End, error) {
+	return box.End{}, errors.ErrUnsupported
+}
 
 func (e empty) Save(context.Context, tree.Sink) (box.Files, error) { return e.files, nil }
 

@@ -58,8 +58,10 @@ func take(steps []step) error {
 
 func joinCgroups(writes []boot.Write) error {
 	for i, write := range writes {
-		if _, err := unix.Write(firstWriteFD+i, []byte(write.Text)); err != nil {
-			return err
+		// Were the runtime to see this wait, it could start a thread that the cgroup no longer allows.
+		text := unsafe.StringData(write.Text)
+		if _, _, errno := unix.RawSyscall(unix.SYS_WRITE, uintptr(firstWriteFD+i), uintptr(unsafe.Pointer(text)), uintptr(len(write.Text))); errno != 0 {
+			return errno
 		}
 	}
 	return unix.Unshare(unix.CLONE_NEWCGROUP)

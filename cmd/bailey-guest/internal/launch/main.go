@@ -18,6 +18,11 @@ import (
 func Main() error {
 	// A collection could need a thread that the process limit no longer allows.
 	debug.SetGCPercent(-1)
+	// Other programs may be running as this user. Until now its capabilities, or a
+	// user namespace of its own, kept them from tracing it. Exec undoes this.
+	if err := unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0); err != nil {
+		return err
+	}
 	guest := os.NewFile(orderFD, "guest")
 	var given order
 	if err := wire.ReadFrame(guest, wire.MaxHostFrame, &given); err != nil {
@@ -36,9 +41,6 @@ func Main() error {
 // become returns only on failure.
 func become(given order) error {
 	argv, env := wire.Convert[string](given.Program.Argv), wire.Convert[string](given.Program.Env)
-	if err := os.Chdir(string(given.Program.Dir)); err != nil {
-		return err
-	}
 	if err := CloseOnExecFrom(orderFD); err != nil {
 		return err
 	}
@@ -48,6 +50,15 @@ func become(given order) error {
 			bind = confineSandbox
 		}
 		if err := bind(given.Jail); err != nil {
+			return err
+		}
+	}
+	// Only now, since a program may have made it a link to what the launcher alone could reach.
+	if err := unix.Chdir(string(given.Program.Dir)); err != nil {
+		return &Error{Status: wire.StatusNotExecutable, Text: err.Error(), BadDir: true}
+	}
+	if given.Program.Terminal != nil {
+		if err := takeTerminal(given.Lookout); err != nil {
 			return err
 		}
 	}
@@ -91,10 +102,10 @@ func cannotRun(name string, err error) *Error {
 	switch {
 	case errors.Is(err, unix.ENOENT):
 		// resolve has just seen the file itself.
-		return &Error{wire.StatusNotFound, "its interpreter or loader is missing"}
+		return &Error{Status: wire.StatusNotFound, Text: "its interpreter or loader is missing"}
 	case errors.Is(err, unix.ENOEXEC):
-		return &Error{wire.StatusNotExecutable, fmt.Sprintf("%.200s is neither a program for this machine nor a script with a #! line", name)}
+		return &Error{Status: wire.StatusNotExecutable, Text: fmt.Sprintf("%.200s is neither a program for this machine nor a script with a #! line", name)}
 	default:
-		return &Error{wire.StatusNotExecutable, err.Error()}
+		return &Error{Status: wire.StatusNotExecutable, Text: err.Error()}
 	}
 }

@@ -98,7 +98,7 @@ func variable(env []string, name string) string {
 // answer only if no later one can.
 func lookPath(name, searchPath string) (string, error) {
 	candidates := []string{name}
-	failure := &Error{wire.StatusNotFound, "no such file"}
+	failure := &Error{Status: wire.StatusNotFound, Text: "no such file"}
 	searched := !strings.Contains(name, "/")
 	if searched {
 		candidates, failure.Text = nil, "it is not on the box's PATH"
@@ -109,12 +109,12 @@ func lookPath(name, searchPath string) (string, error) {
 	for _, path := range candidates {
 		switch info, err := os.Stat(path); {
 		case errors.Is(err, fs.ErrPermission) && !searched:
-			failure = &Error{wire.StatusNotExecutable, "a directory on the way to it may not be searched"}
+			failure = &Error{Status: wire.StatusNotExecutable, Text: "a directory on the way to it may not be searched"}
 		case err != nil, searched && info.IsDir():
 		case !info.Mode().IsRegular():
-			failure = &Error{wire.StatusNotExecutable, "it is not a regular file"}
+			failure = &Error{Status: wire.StatusNotExecutable, Text: "it is not a regular file"}
 		case unix.Access(path, unix.X_OK) != nil:
-			failure = &Error{wire.StatusNotExecutable, "it has no permission to execute"}
+			failure = &Error{Status: wire.StatusNotExecutable, Text: "it has no permission to execute"}
 		default:
 			return path, nil
 		}

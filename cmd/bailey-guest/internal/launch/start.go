@@ -1,4 +1,4 @@
-// Package launch starts a box's program. Go can run no code between fork and
+// Package launch starts a box's programs. Go can run no code between fork and
 // exec, so the guest starts a second copy of itself, the launcher, which
 // confines itself and then becomes the program.
 package launch
@@ -8,6 +8,9 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
+	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -19,7 +22,8 @@ import (
 // Command is the argument that makes bailey-guest a launcher.
 const Command = "__launch"
 
-// The launcher's descriptors, after the program's three.
+// The launcher's descriptors, after the program's three. Those of the jail's
+// writes are followed by its own executable, and then by Stdio.Lookout.
 const (
 	orderFD      = 3
 	firstWriteFD = 4
@@ -31,6 +35,8 @@ type order struct {
 	Jail    *boot.Jail
 	// Sandbox says that the program is a sandbox, and keeps the guest's user and capabilities.
 	Sandbox bool
+	// Lookout, unless zero, is the descriptor of Stdio.Lookout.
+	Lookout int
 }
 
 // Error is why a launcher did not become the program.
@@ -39,96 +45,161 @@ type Error struct {
 	// if the fault is not the program's.
 	Status uint8
 	Text   string
+	// BadDir says that the fault is in the directory to start in.
+	BadDir bool
 }
 
 func (e *Error) Error() string { return e.Text }
 
-// Start runs program in a session of its own, inside jail unless that is nil.
-// It returns once the program has been executed. The caller reaps it.
-func Start(program wire.Program, stdio [3]*os.File, jail *boot.Jail, files boot.Files) (pid int, err error) {
-	return start(order{Program: program, Jail: jail}, stdio, files)
+// Stdio is what a program starts with.
+type Stdio struct {
+	Files [3]*os.File
+	// Lookout, if set, is a socket on which to tell the terminal's foreground. See postLookout.
+	Lookout *os.File
 }
 
-// StartSandbox is Start for a sandbox, which enters only the cgroups of jail.
+// Starter starts any number of programs in one jail. It is safe for concurrent use.
+type Starter struct {
+	jail  *boot.Jail
+	files boot.Files
+	self  *os.File
+	// starting counts the launchers that are not yet programs.
+	starting atomic.Int64
+
+	founding sync.Mutex
+	users    *os.File
+}
+
+// NewStarter must be called before any program runs, since one with a writable
+// root could put a launcher of its own at the guest's path. A nil jail is none.
+func NewStarter(jail *boot.Jail, files boot.Files) (*Starter, error) {
+	path := "/proc/self/exe"
+	if jail != nil {
+		// Through the other path a program could reach the host's own, writable, mount of this file.
+		path = boot.GuestPath
+	}
+	self, err := os.Open(path)
+	return &Starter{jail: jail, files: files, self: self}, err
+}
+
+// Launcher is a process, in a session of its own, that waits to become a program. The caller reaps it.
+type Launcher struct {
+	PID    int
+	socket *os.File
+	given  order
+	// Dismiss ends a launcher that has not become a program. It may be called again.
+	Dismiss func()
+}
+
+// Fork starts a launcher. First says that the jail is empty, and stays so meanwhile.
+func (s *Starter) Fork(stdio Stdio, first bool) (_ *Launcher, err error) {
+	l := &Launcher{}
+	ours, theirs, err := SocketPair(unix.SOCK_STREAM)
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	s.starting.Add(1)
+	l.socket, l.Dismiss = ours, sync.OnceFunc(func() {
+		ours.Close()
+		s.starting.Add(-1)
+	})
+	if l.PID, err = s.fork(&l.given, stdio, theirs, first); err != nil {
+		l.Dismiss()
+		return nil, fmt.Errorf("starting the launcher: %w", err)
+	}
+	return l, nil
+}
+
+func (s *Starter) fork(given *order, stdio Stdio, socket *os.File, first bool) (pid int, err error) {
+	var b birth
+	for _, file := range append(stdio.Files[:], socket) {
+		b.fds = append(b.fds, file.Fd())
+	}
+	if s.jail == nil {
+		b.path = "/proc/self/exe"
+		return b.forkExec(syscall.SysProcAttr{})
+	}
+	jail := *s.jail
+	given.Jail = &jail
+	if jail.Direct {
+		// To open one again as /dev/stdout, the program must own it.
+		for _, file := range stdio.Files {
+			_ = file.Chown(jail.ID, jail.ID) // Without this it can still use the descriptors.
+		}
+	}
+	b.passCgroups(jail, s.files)
+	if b.cgroup != nil && !first && s.crowded(b.cgroup) {
+		// To move in later is slower, but no limit refuses it.
+		procs, err := openIn(b.cgroup, "cgroup.procs", unix.O_WRONLY)
+		if err != nil {
+			return 0, err
+		}
+		defer procs.Close()
+		b.cgroup, b.fds = nil, append(b.fds, procs.Fd())
+		jail.Writes = append(slices.Clone(jail.Writes), boot.Write{Text: "0"})
+	}
+	b.path, b.fds = fmt.Sprintf("/proc/self/fd/%d", len(b.fds)), append(b.fds, s.self.Fd())
+	if stdio.Lookout != nil {
+		given.Lookout, b.fds = len(b.fds), append(b.fds, stdio.Lookout.Fd())
+	}
+	return s.enter(b)
+}
+
+func (b *birth) passCgroups(jail boot.Jail, files boot.Files) {
+	if jail.Cgroup != 0 {
+		b.cgroup = files.Get(jail.Cgroup)
+	}
+	for _, write := range jail.Writes {
+		b.fds = append(b.fds, files.Get(write.File).Fd())
+	}
+}
+
+// Become returns once program has been executed.
+func (l *Launcher) Become(program wire.Program) error {
+	defer l.Dismiss()
+	l.given.Program = program
+	return instruct(l.socket, l.given)
+}
+
+// StartSandbox runs a sandbox, which enters only the cgroups of jail.
 func StartSandbox(program wire.Program, stdio [3]*os.File, jail boot.Jail, files boot.Files) (pid int, err error) {
-	return start(order{Program: program, Jail: &boot.Jail{Cgroup: jail.Cgroup, Writes: jail.Writes}, Sandbox: true}, stdio, files)
-}
-
-func start(given order, stdio [3]*os.File, files boot.Files) (pid int, err error) {
-	jail := given.Jail
-	pair, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+	ours, theirs, err := SocketPair(unix.SOCK_STREAM)
 	if err != nil {
 		return 0, err
 	}
-	ours := os.NewFile(uintptr(pair[0]), "launcher")
 	defer ours.Close()
-
-	if jail != nil && jail.Direct {
-		// To open one again as /dev/stdout, the program must own it.
-		for _, pipe := range stdio {
-			_ = pipe.Chown(jail.ID, jail.ID) // Without this it can still use the descriptors.
-		}
-	}
-	self := "/proc/self/exe"
-	attr := &syscall.ProcAttr{
-		Env:   []string{"GOMAXPROCS=1"},
-		Files: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd(), uintptr(pair[1])},
-		Sys:   &syscall.SysProcAttr{Setsid: true},
-	}
-	switch {
-	case given.Sandbox:
-		self = boot.SandboxRoot + boot.GuestPath
-		passCgroups(attr, jail, files)
-	case jail != nil:
-		// Through /proc/self/exe a program could reach the host's own, writable, mount of this file.
-		self = boot.GuestPath
-		enclose(attr, jail)
-		passCgroups(attr, jail, files)
-	}
-	pid, err = syscall.ForkExec(self, []string{"bailey-guest", Command}, attr)
-	unix.Close(pair[1])
+	b := birth{path: boot.SandboxRoot + boot.GuestPath, fds: []uintptr{stdio[0].Fd(), stdio[1].Fd(), stdio[2].Fd(), theirs.Fd()}}
+	b.passCgroups(jail, files)
+	pid, err = b.forkExec(syscall.SysProcAttr{})
+	theirs.Close()
 	if err != nil {
 		return 0, fmt.Errorf("starting the launcher: %w", err)
 	}
+	return pid, instruct(ours, order{Program: program, Jail: &boot.Jail{Writes: jail.Writes}, Sandbox: true})
+}
 
-	// The socket closes on exec. It also closes if a limit kills the launcher,
-	// and then the launcher's status is the program's.
-	_ = wire.WriteFrame(ours, given)
+// instruct waits for the socket to close, as it does on exec. It also closes if
+// a limit kills the launcher, and then the launcher's status is the program's.
+func instruct(socket *os.File, given order) error {
+	_ = wire.WriteFrame(socket, given)
 	var failure Error
-	switch err := wire.ReadFrame(ours, wire.MaxHostFrame, &failure); {
+	switch err := wire.ReadFrame(socket, wire.MaxHostFrame, &failure); {
 	case err == nil:
-		return 0, &failure
+		return &failure
 	case errors.Is(err, io.EOF), errors.Is(err, unix.ECONNRESET):
-		return pid, nil
+		return nil
 	default:
-		return 0, fmt.Errorf("hearing from the launcher: %w", err)
+		return fmt.Errorf("hearing from the launcher: %w", err)
 	}
 }
 
-// enclose gives the program a user namespace inside the guest's. From there it
-// can trace neither the guest nor its descriptors, it owns none of the box's
-// other namespaces, and its processes are counted apart from the guest's threads.
-func enclose(attr *syscall.ProcAttr, jail *boot.Jail) {
-	if jail.Direct {
-		attr.Sys.Credential = &syscall.Credential{Uid: uint32(jail.ID), Gid: uint32(jail.ID)}
-	} else {
-		ids := []syscall.SysProcIDMap{{ContainerID: jail.ID, HostID: 0, Size: 1}}
-		attr.Sys.Cloneflags = unix.CLONE_NEWUSER
-		attr.Sys.UidMappings, attr.Sys.GidMappings = ids, ids
+// SocketPair returns a socket that takes deadlines, and its other end for a child.
+func SocketPair(kind int) (ours, theirs *os.File, err error) {
+	pair, err := unix.Socketpair(unix.AF_UNIX, kind|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return nil, nil, os.NewSyscallError("socketpair", err)
 	}
-	if jail.Emulated {
-		// The guest's real user is not the program's.
-		attr.Sys.Credential = &syscall.Credential{Uid: uint32(jail.ID), Gid: uint32(jail.ID), NoSetGroups: true}
-		return
-	}
-	attr.Sys.AmbientCaps = []uintptr{unix.CAP_SYS_ADMIN, unix.CAP_SETPCAP}
-}
-
-func passCgroups(attr *syscall.ProcAttr, jail *boot.Jail, files boot.Files) {
-	if jail.Cgroup != 0 {
-		attr.Sys.UseCgroupFD, attr.Sys.CgroupFD = true, int(files.Get(jail.Cgroup).Fd())
-	}
-	for _, write := range jail.Writes {
-		attr.Files = append(attr.Files, files.Get(write.File).Fd())
-	}
+	_ = unix.SetNonblock(pair[0], true) // It cannot fail for a new socket.
+	return os.NewFile(uintptr(pair[0]), "socket"), os.NewFile(uintptr(pair[1]), "socket"), nil
 }

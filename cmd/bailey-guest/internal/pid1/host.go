@@ -5,9 +5,8 @@ import (
 	"fmt"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bailey-runtime/bailey/internal/wire"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
 // host is the perimeter, as the guest sees it.
@@ -38,7 +37,7 @@ func meet(session Session) (*host, error) {
 	if h.start.Version != wire.Version {
 		return nil, fmt.Errorf("bailey speaks protocol %d and bailey-guest speaks %d", h.start.Version, wire.Version)
 	}
-	if h.start.Type != wire.Start || h.start.Program == nil || len(h.start.Program.Argv) == 0 {
+	if h.start.Type != wire.Start || h.start.Program == nil {
 		return nil, wire.Violation("the first message names no program")
 	}
 	return h, nil
@@ -60,9 +59,17 @@ func (h *host) obey(running *program) {
 		}
 		switch message.Type {
 		case wire.Terminate:
-			running.signal(unix.SIGTERM)
+			running.terminate()
+		case wire.Halt:
+			go running.kill()
+		case wire.Resize:
+			if running.entry != nil {
+				running.entry.steer(visit.Steer{Window: message.Window})
+			}
 		case wire.CloseOutput:
-			running.closeOutput(message.Stream)
+			if running.entry != nil && running.entry.outputs[message.Stream] != nil {
+				running.entry.outputs[message.Stream].source.Close()
+			}
 		case wire.Checkpointed:
 			h.answered <- message.Error
 		default:

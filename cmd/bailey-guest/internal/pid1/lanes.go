@@ -28,7 +28,7 @@ func newLanes(h *host, open wire.Type, limit int) *lanes {
 }
 
 // acceptLanes takes all of the host's later streams.
-func acceptLanes(h *host, session Session) (calls, errands *lanes) {
+func acceptLanes(h *host, session Session, serveVisits func(wire.Stream)) (calls, errands *lanes) {
 	calls, errands = newLanes(h, wire.OpenLane, wire.MaxLanes), newLanes(h, wire.OpenErrandLane, wire.MaxErrands)
 	go func() {
 		for {
@@ -39,6 +39,8 @@ func acceptLanes(h *host, session Session) (calls, errands *lanes) {
 				calls.idle <- stream
 			case purpose == wire.ErrandLane:
 				errands.idle <- stream
+			case purpose == wire.VisitLane:
+				go serveVisits(stream)
 			}
 		}
 	}()

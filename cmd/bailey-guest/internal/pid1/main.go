@@ -1,5 +1,5 @@
 // Package pid1 is the first process of a box: it builds the walls, runs the
-// program, carries its streams and reports how it ended.
+// program and its visits, carries their streams and reports how they ended.
 package pid1
 
 import (
@@ -81,7 +81,7 @@ func Serve(session Session, plan boot.Plan, files boot.Files, ready Prepared, un
 	if packets := host.streams[wire.Packets]; ready.Device != nil && packets != nil {
 		go netdev.Pump(ready.Device, packets)
 	}
-	calls, errands := acceptLanes(host, session)
+	calls, errands := acceptLanes(host, session, running.serveVisits)
 	helper.Server{Checkpoint: host.checkpoint, Dispose: running.dispose, Call: calls.call, Errand: errands.errand}.Serve(ready.Listener)
 	go func() { host.send(running.wait()) }()
 	<-session.Gone()
@@ -147,7 +147,7 @@ func Prepare(plan boot.Plan, files boot.Files) (ready Prepared, err error) {
 func startFailure(err error) wire.Message {
 	message := wire.Message{Type: wire.Failed, Error: printable.Clip(err.Error(), maxErrorText), Denied: errors.Is(err, rootfs.ErrDenied)}
 	if failure, ok := errors.AsType[*launch.Error](err); ok && failure.Status != 0 {
-		message.Type, message.Status = wire.NotStarted, failure.Status
+		message.Type, message.Status, message.BadDir = wire.NotStarted, failure.Status, failure.BadDir
 	}
 	return message
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -11,50 +12,65 @@ import (
 	"github.com/bailey-runtime/bailey/internal/wire"
 )
 
-// output carries one of the program's pipes to the host.
+const pipeSize = 64 << 10
+
+var buffers = sync.Pool{New: func() any { return new([pipeSize]byte) }}
+
+// output carries one of a job's pipes, or its terminal, to the host.
 type output struct {
-	pipe *os.File
-	done chan struct{}
+	source *os.File
+	done   chan struct{}
 }
 
-// newOutput also returns the program's end of the pipe.
-func newOutput(stream wire.Stream) (*output, *os.File, error) {
-	ours, theirs, err := os.Pipe()
-	if err != nil {
-		return nil, nil, err
-	}
-	out := &output{pipe: ours, done: make(chan struct{})}
+// newOutput calls discard once it has carried all that it will. That takes over source.
+func newOutput(source *os.File, to io.Writer, discard func()) *output {
+	out := &output{source: source, done: make(chan struct{})}
 	go func() {
+		defer discard()
 		defer close(out.done)
-		defer stream.Close()
-		if err := out.carry(stream); errors.Is(err, os.ErrDeadlineExceeded) {
-			_ = out.pipe.SetReadDeadline(time.Time{})
-			_, _ = io.CopyN(stream, out.pipe, out.waiting()) // Without a host there is nobody to tell.
+		buffer := buffers.Get().(*[pipeSize]byte)
+		defer buffers.Put(buffer)
+		if _, err := io.CopyBuffer(to, struct{ io.Reader }{source}, buffer[:]); errors.Is(err, os.ErrDeadlineExceeded) {
+			_ = source.SetReadDeadline(time.Time{})
+			out.carryRest(to, buffer[:])
 		}
 	}()
-	return out, theirs, nil
+	return out
 }
 
-func (o *output) carry(stream io.Writer) error {
-	const pipeSize = 64 << 10
-	_, err := io.CopyBuffer(stream, struct{ io.Reader }{o.pipe}, make([]byte, pipeSize))
-	return err
-}
-
-// waiting is how many bytes the pipe holds.
-func (o *output) waiting() (count int64) {
-	if raw, err := o.pipe.SyscallConn(); err == nil {
-		_ = raw.Control(func(fd uintptr) { // A closed pipe holds nothing.
-			n, _ := unix.IoctlGetUint32(int(fd), unix.TIOCINQ)
-			count = int64(n)
-		})
+// carryRest never waits for more, and a writer that is still alive cannot keep it going.
+func (o *output) carryRest(to io.Writer, buffer []byte) {
+	raw, err := o.source.SyscallConn()
+	if err != nil {
+		return
 	}
-	return count
+	// A terminal holds less than this, and does not say how much.
+	left := wire.Window
+	_ = raw.Control(func(fd uintptr) { // A closed source holds nothing.
+		if size, err := unix.FcntlInt(fd, unix.F_GETPIPE_SZ, 0); err == nil {
+			left = size
+		}
+	})
+	for left > 0 {
+		n := 0
+		_ = raw.Control(func(fd uintptr) { n, _ = unix.Read(int(fd), buffer) })
+		if n <= 0 {
+			return
+		}
+		_, _ = to.Write(buffer[:n]) // Without a host there is nobody to tell.
+		left -= n
+	}
 }
 
-// flush delivers what the pipe holds once the program is gone. It cannot wait
-// for the end of the pipe, since a descriptor in transit on a socket outlives its sender.
+// flush delivers what the source holds. It cannot wait for the end of that:
+// a process may live on, and a descriptor in transit on a socket outlives its sender.
 func (o *output) flush() {
-	_ = o.pipe.SetReadDeadline(time.Unix(1, 0)) // A closed pipe has ended already.
+	select {
+	case <-o.done:
+		return
+	default:
+	}
+	_ = o.source.SetReadDeadline(time.Unix(1, 0)) // A closed source has ended already.
 	<-o.done
+	_ = o.source.SetReadDeadline(time.Time{})
 }

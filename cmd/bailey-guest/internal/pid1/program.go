@@ -1,105 +1,82 @@
 package pid1
 
 import (
-	"errors"
 	"io"
 	"os"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/pty"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/statx"
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/proctree"
 	"github.com/bailey-runtime/bailey/internal/wire"
 )
 
-// program is the entry process and all that descends from it.
+// program is every process of the box but the guest.
 type program struct {
-	main int
+	// entry is nil in an idle box.
+	entry *job
 	// enclosed says that the box has a PID namespace to itself.
-	enclosed bool
-	outputs  map[wire.Purpose]*output
-	disposed atomic.Bool
-	// gone is closed once no process is left.
-	gone chan struct{}
+	enclosed  bool
+	terminals pty.Kind
+	starter   *launch.Starter
+	reaper    *reaper
+	mendEnv   func([]wire.Raw) []wire.Raw
+	disposed  atomic.Bool
+
+	mu         sync.Mutex
+	visits     int
+	terminated bool
 }
 
-// start runs the program on pipes. Unlike sockets, those can be opened again as /dev/stdout.
-func start(h *host, plan boot.Plan, files boot.Files) (*program, error) {
-	p := &program{enclosed: plan.Walls != nil, outputs: map[wire.Purpose]*output{}, gone: make(chan struct{})}
-	var stdio [3]*os.File
-	defer func() {
-		for _, file := range stdio {
-			file.Close()
-		}
-	}()
-
-	theirs, input, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	stdio[0] = theirs
-	go func() {
-		_, _ = io.Copy(input, h.streams[wire.Stdin]) // A program need not read its input.
-		input.Close()
-	}()
-	for i, purpose := range []wire.Purpose{wire.Stdout, wire.Stderr} {
-		if p.outputs[purpose], stdio[i+1], err = newOutput(h.streams[purpose]); err != nil {
-			return nil, err
-		}
-	}
-
+// start runs the entry program, if the host named one.
+func start(h *host, plan boot.Plan, files boot.Files) (p *program, err error) {
+	p = &program{enclosed: plan.Walls != nil, reaper: newReaper(), mendEnv: func(env []wire.Raw) []wire.Raw { return env }}
 	var jail *boot.Jail
 	if p.enclosed {
-		jail = &plan.Walls.Jail
+		jail, p.terminals = &plan.Walls.Jail, pty.Private
 	}
-	entry := *h.start.Program
-	if jail != nil && jail.Emulated {
-		if entry.Env, err = statx.Mend(entry.Env, boot.OwnDir+"/statx.so"); err != nil {
+	if p.enclosed && jail.Emulated {
+		p.terminals = pty.Emulated
+		if p.mendEnv, err = statx.Mend(boot.OwnDir + "/statx.so"); err != nil {
 			return nil, err
 		}
 	}
-	p.main, err = launch.Start(entry, stdio, jail, files)
-	return p, err
+	if p.starter, err = launch.NewStarter(jail, files); err != nil || len(h.start.Program.Argv) == 0 {
+		return p, err
+	}
+	if p.entry, err = p.newJob(*h.start.Program, h.streams[wire.Stdout], h.streams[wire.Stderr], true); err != nil {
+		return nil, err
+	}
+	if err := p.entry.run(); err != nil {
+		return nil, err
+	}
+	go func() {
+		_, _ = io.Copy(p.entry.input, h.streams[wire.Stdin]) // A program need not read its input.
+		p.entry.input.Close()
+	}()
+	return p, nil
 }
 
-// wait reaps orphans until the entry process ends, then ends the rest, delivers
-// the last output, and returns what to tell the host.
+// wait returns what to tell the host, once no process is left and the last output is delivered.
 func (p *program) wait() wire.Message {
-	var status unix.WaitStatus
-	for {
-		if pid, _ := unix.Wait4(-1, &status, unix.WALL, nil); pid == p.main {
-			break
-		}
+	last := wire.Message{Type: wire.Exited}
+	if p.entry == nil {
+		<-p.reaper.gone
+	} else {
+		last.Status = <-p.entry.exited
+		p.kill()
+		p.entry.flush()
 	}
-	p.reapTheRest()
-	close(p.gone)
-	for _, out := range p.outputs {
-		out.flush()
-	}
-	switch {
-	case p.disposed.Load():
+	if p.disposed.Load() {
 		return wire.Message{Type: wire.Disposed}
-	case status.Signaled():
-		return wire.Message{Type: wire.Exited, Status: 128 + uint8(status.Signal())}
-	default:
-		return wire.Message{Type: wire.Exited, Status: uint8(status.ExitStatus())}
 	}
-}
-
-func (p *program) reapTheRest() {
-	for {
-		switch pid, err := unix.Wait4(-1, nil, unix.WALL|unix.WNOHANG, nil); {
-		case errors.Is(err, unix.ECHILD):
-			return
-		case pid <= 0:
-			p.signal(unix.SIGKILL)
-			time.Sleep(time.Millisecond)
-		}
-	}
+	return last
 }
 
 func (p *program) signal(signal unix.Signal) {
@@ -110,10 +87,31 @@ func (p *program) signal(signal unix.Signal) {
 	proctree.Signal(os.Getpid(), signal)
 }
 
-// kill returns once no process is left.
+func (p *program) terminate() {
+	p.signal(unix.SIGTERM)
+	p.update(func() { p.terminated = true })
+}
+
+// update ends an idle box once change has left it no reason to stay.
+func (p *program) update(change func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if change(); p.entry == nil && p.terminated && p.visits == 0 {
+		go p.kill()
+	}
+}
+
+// kill returns once no process is left, and none can start.
 func (p *program) kill() {
-	p.signal(unix.SIGKILL)
-	<-p.gone
+	p.reaper.close()
+	for {
+		p.signal(unix.SIGKILL)
+		select {
+		case <-p.reaper.gone:
+			return
+		case <-time.After(time.Millisecond):
+		}
+	}
 }
 
 // dispose never returns.
@@ -121,10 +119,4 @@ func (p *program) dispose() {
 	p.disposed.Store(true)
 	p.kill()
 	select {}
-}
-
-func (p *program) closeOutput(purpose wire.Purpose) {
-	if out := p.outputs[purpose]; out != nil {
-		out.pipe.Close()
-	}
 }

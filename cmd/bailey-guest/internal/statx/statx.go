@@ -16,13 +16,12 @@ import (
 	"github.com/bailey-runtime/bailey/internal/wire"
 )
 
-// Mend returns env unchanged unless the kernel needs the library. If it does,
-// Mend writes that to path and has env preload it.
-func Mend(env []wire.Raw, path string) ([]wire.Raw, error) {
+// Mend writes the library to path if the kernel needs it. It returns what has an environment preload it then.
+func Mend(path string) (func(env []wire.Raw) []wire.Raw, error) {
 	if len(code) == 0 || !errors.Is(unix.Statx(unix.AT_FDCWD, "/", unix.AT_NO_AUTOMOUNT, 0, &unix.Statx_t{}), unix.EINVAL) {
-		return env, nil
+		return func(env []wire.Raw) []wire.Raw { return env }, nil
 	}
-	return preloading(env, path), os.WriteFile(path, library(), 0o755)
+	return func(env []wire.Raw) []wire.Raw { return preloading(env, path) }, os.WriteFile(path, library(), 0o755)
 }
 
 func preloading(env []wire.Raw, path string) []wire.Raw {

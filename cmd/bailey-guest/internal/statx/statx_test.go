@@ -19,7 +19,7 @@ func TestAnExistingPreloadIsKept(t *testing.T) {
 }
 
 func TestLinuxNeedsNoLibrary(t *testing.T) {
-	if env, err := Mend(nil, t.TempDir()+"/lib.so"); env != nil || err != nil {
-		t.Errorf("got %q, %v", env, err)
+	if mend, err := Mend(t.TempDir() + "/lib.so"); err != nil || mend(nil) != nil {
+		t.Errorf("the library is preloaded, or %v", err)
 	}
 }

@@ -41,6 +41,9 @@ func makeCgroup(order *machine.Build, jail *boot.Jail, files *boot.Files) (*cgro
 	if order.MaxPids == "" {
 		return g, nil
 	}
+	if _, err := fmt.Sscan(order.MaxPids, &jail.Tasks); err != nil {
+		return nil, err
+	}
 	// The launcher is born with more threads than a small limit allows.
 	pids, err := dir.OpenFile("pids.max", os.O_WRONLY, 0)
 	jail.Writes = []boot.Write{{File: files.Add(pids), Text: order.MaxPids}}
@@ -83,4 +86,9 @@ func (g *cgroup) kill(ctx context.Context) error {
 	return g.await(ctx, "populated 0")
 }
 
-func (g *cgroup) outOfMemory() bool { return !g.shows("memory.events", "oom_kill 0") }
+func (g *cgroup) memoryKills() (count int) {
+	text, _ := g.dir.ReadFile("memory.events")
+	_, rest, _ := strings.Cut(string(text), "\noom_kill ")
+	_, _ = fmt.Sscan(rest, &count) // With no count there is nothing to blame.
+	return count
+}

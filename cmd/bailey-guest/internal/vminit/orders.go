@@ -50,7 +50,7 @@ func (g *guest) carryOut(ctx context.Context, order machine.Order, host *exchang
 	case order.Kill:
 		return g.group.kill(ctx)
 	case order.Inspect:
-		done.OutOfMemory, done.DiskFull = g.group.outOfMemory(), g.disk.full()
+		done.MemoryKills, done.DiskFull = g.group.memoryKills(), g.disk.full()
 		return nil
 	default:
 		return errors.New("an order that this bailey-guest does not know")

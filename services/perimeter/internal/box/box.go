@@ -13,6 +13,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
 // Config is what every rung needs to know about its perimeter.
@@ -74,6 +75,11 @@ type Spec struct {
 	Root   *Root
 	Mounts []manifest.Mount
 	Argv   []string
+	// Idle, in place of Argv, starts no program. The box ends, with status 0,
+	// once Terminate has been called and no visit is left.
+	Idle bool
+	// Terminal, if set, gives the program one, and all of its output goes to Stdout.
+	Terminal *visit.Window
 	// Env is laid over the rung's own PATH, HOME and the like.
 	Env []string
 	// Trust holds PEM certificates that the program is to trust, beside its root's own.
@@ -131,6 +137,18 @@ type Stdio struct {
 	Out, Err io.Writer
 }
 
+// Visit is one more program for a running box, held exactly as the first is.
+type Visit struct {
+	// Exec's first word may be boot.GuestPath, on every rung.
+	visit.Exec
+	// In is nil for an empty input. Only io.EOF ends it: after any other error
+	// the program is ended, and never sees an end of input. Nothing waits for
+	// a Read to return. A Write that blocks slows this program alone.
+	Stdio
+	// Steering may be nil.
+	Steering <-chan visit.Steer
+}
+
 // Answer is what a command printed, and how it ended.
 type Answer struct {
 	Status int
@@ -140,10 +158,19 @@ type Answer struct {
 }
 
 // Box is a running box. It is safe for concurrent use, and no method but Wait,
-// Save and Salvage waits on anything that the program controls.
+// Visit, Save and Salvage waits on anything that the program controls.
 type Box interface {
 	// Terminate sends SIGTERM to every process of the program.
 	Terminate()
+	// Visit returns once v's first process has ended and its output is written,
+	// with an End of Exited or NotStarted. What it left running stays, and later
+	// output of that is dropped. If ctx ends, v's session gets SIGHUP and a second
+	// later SIGKILL. Then, and when the box ends, Visit returns an error, whatever
+	// the guest does; it uses no Writer after that. It starts nothing in a frozen box.
+	// The caller has at most visit.MaxOpen at once.
+	Visit(ctx context.Context, v Visit) (End, error)
+	// Resize changes the program's terminal, if it has one.
+	Resize(visit.Window)
 	// Kill ends every process, frozen or not. The files stay until Destroy.
 	Kill()
 	// Freeze stops every process until thaw is called. Freezes nest.

@@ -25,6 +25,7 @@ const (
 const (
 	ReasonProgramNotFound      problem.Reason = "program_not_found"
 	ReasonProgramNotExecutable problem.Reason = "program_not_executable"
+	ReasonBadDirectory         problem.Reason = "bad_directory"
 	ReasonMemoryLimit          problem.Reason = "memory_limit"
 	ReasonDiskLimit            problem.Reason = "disk_limit"
 	ReasonDisposed             problem.Reason = "disposed"

@@ -103,6 +103,7 @@ func (g *Group) Create(owner *tree.Owner, jail *boot.Jail, files *boot.Files) er
 	}
 	jail.Cgroup = files.Add(program)
 	if slices.Contains(g.wanted, Pids) {
+		jail.Tasks = g.limits.Pids
 		// The launcher is born with more threads than a small limit allows.
 		return later(g.program(), "pids.max", pidsMax(g.limits))
 	}
@@ -178,12 +179,15 @@ func (g *Group) Freeze(ctx context.Context) (thaw func(), err error) {
 	return thaw, nil
 }
 
-// OutOfMemory reports whether the kernel has killed a process of the program for memory.
-func (g *Group) OutOfMemory() bool {
+// MemoryKills is how many processes of the program the kernel has killed for memory.
+func (g *Group) MemoryKills() int {
 	if dir := g.v1[Memory]; dir != "" {
-		return counter(read(dir, "memory.oom_control"), "oom_kill") > 0
+		return counter(read(dir, "memory.oom_control"), "oom_kill")
 	}
-	return slices.Contains(g.wanted, Memory) && counter(read(g.program(), "memory.events"), "oom_kill") > 0
+	if !slices.Contains(g.wanted, Memory) {
+		return 0
+	}
+	return counter(read(g.program(), "memory.events"), "oom_kill")
 }
 
 func counter(table, name string) int {

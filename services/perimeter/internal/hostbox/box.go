@@ -27,18 +27,20 @@ const statusKilled = 128 + int(unix.SIGKILL)
 
 // Parts are what a rung has made ready for a box.
 type Parts struct {
-	Spec    box.Spec
-	Site    *Site
-	Guest   *Guest
-	Plan    boot.Plan
-	Files   boot.Files
-	Program wire.Program
+	Spec  box.Spec
+	Site  *Site
+	Guest *Guest
+	Plan  boot.Plan
+	Files boot.Files
+	// Program is what to run for Spec, or for the like of it with the command of a visit.
+	Program func(box.Spec) wire.Program
 	// Freeze stops the program. Without it, the program is held by tracing it.
 	Freeze func(context.Context) (thaw func(), err error)
 	// PollDisk ends the program when it is seen to hold more than its disk limit.
 	PollDisk bool
-	// OutOfMemory and DiskFull, which may be nil, are asked once the program has failed.
-	OutOfMemory, DiskFull func() bool
+	// MemoryKills and DiskFull, which may be nil, are asked once a program has failed.
+	MemoryKills func() int
+	DiskFull    func() bool
 	// Inner, if Plan has a sandbox, is the plan of the guest in that.
 	Inner *boot.Plan
 	// Patience, unless zero, bounds the start, which then fails with Late.
@@ -51,6 +53,7 @@ type Box struct {
 	parts   Parts
 	link    *link.Link
 	freezer *freezer
+	kills   Kills
 
 	// alive ends with Destroy, and disk is held by whatever reads or removes the files.
 	alive   context.Context
@@ -90,7 +93,7 @@ func Run(ctx context.Context, parts Parts, ports box.Ports) (box.Box, error) {
 	if unsent != nil {
 		return nil, withLastWords(problem.Failed(box.ReasonSetupFailed, "bailey-guest did not take its plan: %v", unsent), parts.Guest.lastWords())
 	}
-	conversation, err := link.Open(ctx, parts.Guest.channel, parts.Program, ports)
+	conversation, err := link.Open(ctx, parts.Guest.channel, parts.Program(parts.Spec), ports)
 	if problem.Is(err, box.ReasonChannelLost) {
 		err = withLastWords(problem.From(err), parts.Guest.lastWords())
 	}
@@ -125,7 +128,7 @@ func (b *Box) finish() {
 	b.freezer.retire()
 	b.link.Close()
 	b.lastWords = b.parts.Guest.lastWords()
-	b.outOfMemory = b.parts.OutOfMemory != nil && b.parts.OutOfMemory()
+	b.outOfMemory = b.parts.MemoryKills != nil && b.kills.Unexcused(b.parts.MemoryKills())
 	b.diskFull = b.parts.DiskFull != nil && b.parts.DiskFull()
 	b.overQuota = b.parts.PollDisk && b.overAtEnd()
 }
@@ -149,6 +152,7 @@ func (b *Box) condemn(verdict box.End) {
 	}
 	b.verdict = &verdict
 	b.parts.Guest.killProgram()
+	b.link.Halt()
 	b.freezer.retire()
 	go func() {
 		select {

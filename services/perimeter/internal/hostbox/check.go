@@ -70,11 +70,14 @@ func FindMount(mount manifest.Mount) (string, error) {
 
 // CheckCommand refuses a command line or an environment that no program could be given.
 func CheckCommand(spec box.Spec) error {
-	if len(spec.Argv) == 0 || spec.Argv[0] == "" {
+	switch {
+	case spec.Idle && (len(spec.Argv) > 0 || spec.Terminal != nil):
+		return problem.Invalid(box.ReasonBadCommand, "an idle box has no program, and so no terminal").Fix("Give a command, or ask for a terminal with each later one.")
+	case spec.Idle:
+	case len(spec.Argv) == 0 || spec.Argv[0] == "":
 		return problem.Invalid(box.ReasonBadCommand, "there is no program to run").Fix("Put a command after `--`.")
-	}
-	if entry := spec.Argv[0]; !spec.Capsule.IsZero() && !filepath.IsAbs(entry) && !filepath.IsLocal(entry) {
-		return problem.Invalid(box.ReasonBadCommand, "the entry point %.80q is outside the capsule", entry).Fix("Name a file of its archive.")
+	case !spec.Capsule.IsZero() && !filepath.IsAbs(spec.Argv[0]) && !filepath.IsLocal(spec.Argv[0]):
+		return problem.Invalid(box.ReasonBadCommand, "the entry point %.80q is outside the capsule", spec.Argv[0]).Fix("Name a file of its archive.")
 	}
 	for _, word := range slices.Concat(spec.Argv, spec.Env) {
 		if strings.ContainsRune(word, 0) {

@@ -22,6 +22,8 @@ type freezer struct {
 	mu    sync.Mutex
 	depth int
 	thaw  func()
+	// thawed is closed when depth is next zero.
+	thawed chan struct{}
 }
 
 func newFreezer(parts Parts) *freezer {
@@ -46,14 +48,34 @@ func (f *freezer) freeze() (thaw func(), err error) {
 				Fix("Check that no mounted filesystem hangs. Without cgroup v2, Bailey must be allowed to use ptrace.")
 		}
 	}
-	f.depth++
+	if f.depth++; f.depth == 1 {
+		f.thawed = make(chan struct{})
+	}
 	return sync.OnceFunc(func() {
 		f.mu.Lock()
 		defer f.mu.Unlock()
 		if f.depth--; f.depth == 0 {
 			f.release()
+			close(f.thawed)
 		}
 	}), nil
+}
+
+// awaitThaw returns nil at a moment when the box is not frozen. Any later freeze
+// therefore finds every process that there was before the call.
+func (f *freezer) awaitThaw(ctx context.Context) error {
+	f.mu.Lock()
+	depth, thawed := f.depth, f.thawed
+	f.mu.Unlock()
+	if depth == 0 {
+		return nil
+	}
+	select {
+	case <-thawed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // release needs f.mu.

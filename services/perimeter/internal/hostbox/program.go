@@ -23,14 +23,15 @@ const GitConfig = "[user]\n\tname = Bailey\n\temail = bailey@box.invalid\n"
 // The last directory of env's PATH is the one that holds bailey-guest.
 func Program(spec box.Spec, dir string, env ...string) wire.Program {
 	var merged []string
+	var own string
 	place := map[string]int{}
 	for _, setting := range slices.Concat([]string{"LANG=C.UTF-8"}, env, spec.Env) {
 		name, value, _ := strings.Cut(setting, "=")
 		// An image or --env may set PATH, and bailey-guest must stay on it.
-		if i, seen := place[name]; seen && name == "PATH" {
-			if own := merged[i][strings.LastIndexAny(merged[i], ":=")+1:]; !slices.Contains(strings.Split(value, ":"), own) {
-				setting += ":" + own
-			}
+		if name == "PATH" && own == "" {
+			own = value[strings.LastIndexByte(value, ':')+1:]
+		} else if name == "PATH" && !slices.Contains(strings.Split(value, ":"), own) {
+			setting += ":" + own
 		}
 		if i, seen := place[name]; seen {
 			merged[i] = setting
@@ -39,7 +40,7 @@ func Program(spec box.Spec, dir string, env ...string) wire.Program {
 		place[name] = len(merged)
 		merged = append(merged, setting)
 	}
-	return wire.Program{Argv: wire.Convert[wire.Raw](spec.Argv), Env: wire.Convert[wire.Raw](merged), Dir: wire.Raw(dir)}
+	return wire.Program{Argv: wire.Convert[wire.Raw](spec.Argv), Env: wire.Convert[wire.Raw](merged), Dir: wire.Raw(dir), Terminal: spec.Terminal}
 }
 
 // WithCapsule points spec's command and variables at its capsule, if it has one, which the box sees in dir.
@@ -47,8 +48,8 @@ func WithCapsule(spec box.Spec, dir string) box.Spec {
 	if spec.Capsule.IsZero() {
 		return spec
 	}
-	if entry := spec.Argv[0]; !path.IsAbs(entry) {
-		spec.Argv = slices.Concat([]string{path.Join(dir, entry)}, spec.Argv[1:])
+	if len(spec.Argv) > 0 && !path.IsAbs(spec.Argv[0]) {
+		spec.Argv = slices.Concat([]string{path.Join(dir, spec.Argv[0])}, spec.Argv[1:])
 	}
 	spec.Env = slices.Concat(spec.Env, []string{boot.CapsuleVariable + "=" + dir})
 	return spec

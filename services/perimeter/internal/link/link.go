@@ -12,6 +12,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
@@ -21,10 +22,16 @@ type Link struct {
 	control wire.Stream
 	streams map[wire.Purpose]wire.Stream
 	ports   box.Ports
-	entry   string
+	// alive ends with the guest's last word.
+	alive context.Context
+	// visitLanes holds those that are free, and visitLanesOpened a token for each that there is.
+	visitLanes       chan wire.Stream
+	visitLanesOpened chan struct{}
 
-	sending       sync.Mutex
-	terminating   atomic.Bool
+	sending     sync.Mutex
+	terminating atomic.Bool
+	// size is the newest that has not been sent.
+	size          atomic.Pointer[visit.Window]
 	checkpointing atomic.Bool
 	draining      atomic.Bool
 	// busy counts whatever may still use one of the ports, but for calls and errands, which hold calling.
@@ -51,7 +58,11 @@ func Open(ctx context.Context, channel io.ReadWriteCloser, program wire.Program,
 
 // Begin is Open on a session that is already there.
 func Begin(ctx context.Context, session *wire.Host, program wire.Program, ports box.Ports) (*Link, error) {
-	l := &Link{session: session, ports: ports, entry: string(program.Argv[0]), ended: make(chan struct{})}
+	alive, end := context.WithCancel(context.Background())
+	l := &Link{
+		session: session, ports: ports, alive: alive, ended: make(chan struct{}),
+		visitLanes: make(chan wire.Stream, wire.MaxVisitLanes), visitLanesOpened: make(chan struct{}, wire.MaxVisitLanes),
+	}
 	keep := context.AfterFunc(ctx, l.Close)
 	streams, first, err := l.greet(program)
 	l.streams = streams
@@ -60,22 +71,25 @@ func Begin(ctx context.Context, session *wire.Host, program wire.Program, ports 
 		err = context.Cause(ctx)
 	case err != nil:
 		err = l.lost(err)
-	case first.Type == wire.NotStarted:
-		l.end = notStarted(l.entry, first)
+	case first.Type == wire.NotStarted && len(program.Argv) > 0:
+		l.end = notStarted(program, first)
+		end()
 		close(l.ended)
 		return l, nil
 	default:
 		err = startProblem(first)
 	}
 	if err != nil {
+		end()
 		l.Close()
 		return nil, err
 	}
 
-	go feed(streams[wire.Stdin], ports.Stdin)
+	if len(program.Argv) > 0 {
+		go feed(streams[wire.Stdin], ports.Stdin)
+	}
 	l.busy.Go(func() { l.deliver(wire.Stdout, streams[wire.Stdout], ports.Stdout) })
 	l.busy.Go(func() { l.deliver(wire.Stderr, streams[wire.Stderr], ports.Stderr) })
-	alive, end := context.WithCancel(context.Background())
 	if ports.Network != nil {
 		l.busy.Go(func() { l.carry(alive, streams[wire.Packets]) })
 	}
@@ -213,6 +227,21 @@ func (l *Link) Terminate() {
 			l.terminating.Store(false)
 		}()
 	}
+}
+
+// Halt asks the guest to kill every process and to start no other, and does not wait. It is called once.
+func (l *Link) Halt() { go l.send(wire.Message{Type: wire.Halt}) }
+
+// Resize does not wait either. A guest that is slow to read gets only the newest size.
+func (l *Link) Resize(size visit.Window) {
+	if l.size.Swap(&size) != nil {
+		return
+	}
+	go func() {
+		l.sending.Lock()
+		defer l.sending.Unlock()
+		_ = wire.WriteFrame(l.control, wire.Message{Type: wire.Resize, Window: l.size.Swap(nil)}) // As in send.
+	}()
 }
 
 // Ended is closed once the guest has given its last word, or lost the right to.

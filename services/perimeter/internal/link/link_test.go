@@ -32,7 +32,7 @@ func frame(body string) []byte {
 	return data(control, string(binary.BigEndian.AppendUint32(nil, uint32(len(body))))+body)
 }
 
-var started = frame(`{"type":"started","version":2}`)
+var started = frame(`{"type":"started","version":3}`)
 
 // converse plays a guest that waits for the start, sends first, repeats flood if there is one, and hangs up.
 func converse(ctx context.Context, ports box.Ports, first, flood []byte) (*Link, error) {

@@ -62,7 +62,13 @@ func startProblem(first wire.Message) error {
 	}
 }
 
-func notStarted(entry string, first wire.Message) box.End {
+func notStarted(program wire.Program, first wire.Message) box.End {
+	if first.BadDir {
+		return box.End{Kind: box.NotStarted, Status: wire.StatusNotExecutable,
+			Problem: problem.Missing(box.ReasonBadDirectory, "the command cannot start in %s: %s", Quote(string(program.Dir)), Quote(first.Error)).
+				Fix("Name a directory that the box has, or make it first.")}
+	}
+	entry := string(program.Argv[0])
 	if first.Status == wire.StatusNotFound {
 		return box.End{Kind: box.NotStarted, Status: wire.StatusNotFound,
 			Problem: problem.Missing(box.ReasonProgramNotFound, "%s was not found in the box: %s", Quote(entry), Quote(first.Error)).

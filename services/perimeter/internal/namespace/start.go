@@ -90,7 +90,7 @@ func (b *build) makeCgroups() error {
 		limits = b.tenant.HostLimits(limits)
 	}
 	b.group = b.can.cgroups.Group(b.Site.Name, limits)
-	b.OutOfMemory = b.group.OutOfMemory
+	b.MemoryKills = b.group.MemoryKills
 	if b.group.GuestDir() != "" {
 		b.Freeze = b.group.Freeze
 	}
@@ -195,7 +195,7 @@ func (b *build) planProgram() (err error) {
 	level, user := b.Spec.Grant, hostbox.AccountFor(b.Spec.Grant.Exec)
 	b.walls.Root.ShmBytes = cmp.Or(uint64(b.Spec.Resources.Memory), defaultShm)
 	b.walls.Jail.ID, b.walls.Jail.Alone = user.ID, level.Exec == grant.ExecNone
-	b.Program = hostbox.WalledProgram(b.Spec)
+	b.Program = hostbox.WalledProgram
 	b.walls.Jail.Filter, err = seccomp.Filter()
 	return err
 }

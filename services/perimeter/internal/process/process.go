@@ -78,31 +78,33 @@ func (r rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Bo
 
 func socket(site *hostbox.Site) string { return filepath.Join(site.Dir, "guest.sock") }
 
-func (r rung) furnish(ctx context.Context, site *hostbox.Site, spec box.Spec) (wire.Program, error) {
+func (r rung) furnish(ctx context.Context, site *hostbox.Site, spec box.Spec) (func(box.Spec) wire.Program, error) {
 	guest, err := filepath.Abs(r.config.Guest)
 	if err != nil {
-		return wire.Program{}, err
+		return nil, err
 	}
 	bin := filepath.Join(site.Dir, "bin")
 	if err := errors.Join(os.Mkdir(bin, 0o700), os.Symlink(guest, filepath.Join(bin, "bailey-guest"))); err != nil {
-		return wire.Program{}, err
+		return nil, err
 	}
-	if spec.Argv[0] == boot.GuestPath {
-		// This box has no root of its own to hold that path.
-		spec.Argv = append([]string{guest}, spec.Argv[1:]...)
-	}
-	spec = hostbox.WithCapsule(spec, filepath.Join(site.Disk, hostbox.CapsuleDir))
 	home, dir := filepath.Join(site.Disk, hostbox.HomeDir), filepath.Join(site.Disk, hostbox.WorkspaceDir)
 	if spec.Grant.Filesystem == grant.FilesystemNone {
 		dir = home
 	}
 	gitConfig := filepath.Join(site.Dir, "gitconfig")
 	if err := os.WriteFile(gitConfig, []byte(hostbox.GitConfig), 0o600); err != nil {
-		return wire.Program{}, err
+		return nil, err
 	}
-	// A search for a repository must not climb out of the copy into one that holds it.
-	return hostbox.Program(spec, dir,
-		"PATH="+hostroot.Path+":"+bin, "HOME="+home, "TMPDIR="+filepath.Join(site.Disk, hostbox.TempDir),
-		"GIT_CONFIG_SYSTEM="+gitConfig, "GIT_CEILING_DIRECTORIES="+site.Disk, boot.SocketVariable+"="+socket(site),
-	), site.Furnish(ctx, spec)
+	return func(spec box.Spec) wire.Program {
+		if len(spec.Argv) > 0 && spec.Argv[0] == boot.GuestPath {
+			// This box has no root of its own to hold that path.
+			spec.Argv = append([]string{guest}, spec.Argv[1:]...)
+		}
+		spec = hostbox.WithCapsule(spec, filepath.Join(site.Disk, hostbox.CapsuleDir))
+		// A search for a repository must not climb out of the copy into one that holds it.
+		return hostbox.Program(spec, dir,
+			"PATH="+hostroot.Path+":"+bin, "HOME="+home, "TMPDIR="+filepath.Join(site.Disk, hostbox.TempDir),
+			"GIT_CONFIG_SYSTEM="+gitConfig, "GIT_CEILING_DIRECTORIES="+site.Disk, boot.SocketVariable+"="+socket(site),
+		)
+	}, site.Furnish(ctx, spec)
 }

@@ -28,6 +28,7 @@ type machineBox struct {
 	spec  box.Spec
 	guest *guest
 	link  *link.Link
+	kills hostbox.Kills
 
 	// condemned ends with Kill.
 	condemned context.Context
@@ -67,6 +68,7 @@ func (b *machineBox) finish() box.End {
 	if !b.killed.Load() {
 		return b.judge(b.link.End())
 	}
+	b.link.Halt()
 	b.killProgram()
 	select {
 	case <-b.link.Ended():
@@ -95,7 +97,7 @@ func (b *machineBox) judge(end box.End) box.End {
 	case end.Kind == box.Exited && end.Status != 0:
 		// A guest that cannot say leaves the status to speak for itself.
 		state, _ := b.guest.order(b.condemned, machine.Order{Inspect: true}, nil)
-		return hostbox.Blame(end, b.spec.Resources, state.OutOfMemory, state.DiskFull)
+		return hostbox.Blame(end, b.spec.Resources, b.kills.Unexcused(state.MemoryKills), state.DiskFull)
 	}
 	return end
 }
