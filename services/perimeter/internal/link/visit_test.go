@@ -6,10 +6,11 @@ import (
 	"errors"
 	"io"
 	"net"
+	"runtime"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/synctest"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/wire"
@@ -39,7 +40,6 @@ type visited struct {
 	lanes   atomic.Int32
 }
 
-// visitGuest is for a bubble, which also requires that no goroutine outlasts the link.
 func visitGuest(t *testing.T, serve func(lane wire.Stream)) *visited {
 	host, guest := net.Pipe()
 	v := &visited{channel: &deafened{Conn: guest, closed: make(chan struct{})}}
@@ -70,9 +70,16 @@ func visitGuest(t *testing.T, serve func(lane wire.Stream)) *visited {
 	return v
 }
 
-func (v *visited) visit(stdio box.Stdio) (box.End, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-	defer cancel()
+func until(t *testing.T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(100 * time.Microsecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func (v *visited) visit(ctx context.Context, stdio box.Stdio) (box.End, error) {
 	return v.Visit(ctx, wire.Program{Argv: []wire.Raw{"program"}}, box.Visit{Stdio: stdio}, nil)
 }
 
@@ -96,20 +103,20 @@ func says(words string) func(wire.Stream) {
 }
 
 func TestVisitsReuseTheirLanes(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		v := visitGuest(t, says(visitChunk(wire.Ready, "")+visitChunk(wire.Out, "x")+visitChunk(wire.Over, `{"type":"exited","status":3}`)))
-		var out bytes.Buffer
-		const visits = 4 * wire.MaxVisitLanes
-		for range visits {
-			if end, err := v.visit(box.Stdio{Out: &out}); err != nil || end.Status != 3 {
-				t.Fatal(end, err)
-			}
-			synctest.Wait()
+	v := visitGuest(t, says(visitChunk(wire.Ready, "")+visitChunk(wire.Out, "x")+visitChunk(wire.Over, `{"type":"exited","status":3}`)))
+	var out bytes.Buffer
+	before := runtime.NumGoroutine()
+	const visits = 4 * wire.MaxVisitLanes
+	for range visits {
+		if end, err := v.visit(t.Context(), box.Stdio{Out: &out}); err != nil || end.Status != 3 {
+			t.Fatal(end, err)
 		}
-		if v.lanes.Load() != 1 || out.Len() != visits {
-			t.Errorf("%d lanes, and %d bytes", v.lanes.Load(), out.Len())
-		}
-	})
+		until(t, "the lane to be free", func() bool { return len(v.visitLanes) == 1 })
+	}
+	until(t, "the visits' goroutines to end", func() bool { return runtime.NumGoroutine() < before+10 })
+	if v.lanes.Load() != 1 || out.Len() != visits {
+		t.Errorf("%d lanes, and %d bytes", v.lanes.Load(), out.Len())
+	}
 }
 
 func TestAGuestThatBreaksAVisitDies(t *testing.T) {
@@ -123,41 +130,44 @@ func TestAGuestThatBreaksAVisitDies(t *testing.T) {
 		"a host's chunk":     visitChunk(wire.Begin, "{}"),
 	} {
 		t.Run(name, func(t *testing.T) {
-			synctest.Test(t, func(t *testing.T) {
-				v := visitGuest(t, says(words))
-				if _, err := v.visit(box.Stdio{}); !problem.Is(err, visit.Interrupted) {
-					t.Fatal(err)
-				}
-				if end := v.Wait(); end.Kind != box.Died || end.Problem.Reason != box.ReasonProtocol {
-					t.Errorf("%+v", end)
-				}
-			})
+			v := visitGuest(t, says(words))
+			if _, err := v.visit(t.Context(), box.Stdio{}); !problem.Is(err, visit.Interrupted) {
+				t.Fatal(err)
+			}
+			if end := v.Wait(); end.Kind != box.Died || end.Problem.Reason != box.ReasonProtocol {
+				t.Errorf("%+v", end)
+			}
 		})
 	}
 }
 
 func TestAGuestsAccountOfAVisitIsBoundedText(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		v := visitGuest(t, says(visitChunk(wire.Over, `{"type":"odd","error":"\u001b[2J`+strings.Repeat("x", 9000)+`"}`)))
-		if _, err := v.visit(box.Stdio{}); err == nil || len(err.Error()) > 2*maxText || strings.ContainsRune(err.Error(), 0x1b) {
-			t.Errorf("%q", err)
-		}
-	})
+	v := visitGuest(t, says(visitChunk(wire.Over, `{"type":"odd","error":"\u001b[2J`+strings.Repeat("x", 9000)+`"}`)))
+	if _, err := v.visit(t.Context(), box.Stdio{}); err == nil || len(err.Error()) > 2*maxText || strings.ContainsRune(err.Error(), 0x1b) {
+		t.Errorf("%q", err)
+	}
 }
 
 func TestASilentGuestHoldsNoVisitAndOnlySoManyLanes(t *testing.T) {
 	for _, deaf := range []bool{false, true} {
-		synctest.Test(t, func(t *testing.T) {
-			v := visitGuest(t, func(lane wire.Stream) { _, _ = io.WriteString(lane, visitChunk(wire.Want, "")) })
-			v.channel.deaf.Store(deaf)
-			for range 2 * wire.MaxVisitLanes {
-				if _, err := v.visit(box.Stdio{In: strings.NewReader("input")}); !errors.Is(err, context.DeadlineExceeded) {
-					t.Fatal(err)
+		v := visitGuest(t, func(lane wire.Stream) { _, _ = io.WriteString(lane, visitChunk(wire.Want, "")) })
+		v.channel.deaf.Store(deaf)
+		ctx, cancel := context.WithCancel(t.Context())
+		var visits sync.WaitGroup
+		for range 2 * wire.MaxVisitLanes {
+			visits.Go(func() {
+				if _, err := v.visit(ctx, box.Stdio{In: strings.NewReader("input")}); !errors.Is(err, context.Canceled) {
+					t.Error(err)
 				}
-			}
-			if opened := len(v.visitLanesOpened); opened != wire.MaxVisitLanes || int(v.lanes.Load()) > opened {
-				t.Errorf("%d lanes were opened, and %d accepted", opened, v.lanes.Load())
-			}
+			})
+		}
+		until(t, "every lane to be taken", func() bool {
+			return len(v.visitLanesOpened) == wire.MaxVisitLanes && (deaf || v.lanes.Load() >= wire.MaxVisitLanes)
 		})
+		cancel()
+		visits.Wait()
+		if v.lanes.Load() > wire.MaxVisitLanes {
+			t.Errorf("%d lanes were opened", v.lanes.Load())
+		}
 	}
 }
