@@ -9,6 +9,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/demoagent"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/errand"
+	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/files"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/helper"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/interpret"
 	"github.com/bailey-runtime/bailey/cmd/bailey-guest/internal/launch"
@@ -85,6 +86,9 @@ func run(args []string) error {
 	}
 	if len(args) > 0 && args[0] == wire.LexCommand {
 		return exit(interpret.Main(args[1:]))
+	}
+	if len(args) == 2 && args[0] == wire.FilesCommand {
+		os.Exit(files.Main(args[1]))
 	}
 	if len(args) != 1 {
 		return problem.Invalid("bad_usage", "expected one command and no arguments").Fix("\n%s", usage)

@@ -97,8 +97,8 @@ func (c *Candidate) open() (err error) {
 	return nil
 }
 
-// describe opens the candidate and returns its entry, without a ref.
-func (c *Candidate) describe() (Entry, error) {
+// Describe returns the candidate's entry, without a ref. A filter returns its error as it is.
+func (c *Candidate) Describe() (Entry, error) {
 	e := Entry{Name: c.name, Kind: c.Kind}
 	if c.Kind == Link {
 		var target [MaxPath + 1]byte

@@ -154,7 +154,7 @@ func (s *scanner) entry(ctx context.Context, c *Candidate, depth int) (_ Entry, 
 	if len(c.name) > maxName {
 		return Entry{}, tooLarge("the name of %s is longer than %d bytes", show(c.Path), maxName)
 	}
-	e, err := c.describe()
+	e, err := c.Describe()
 	if err != nil {
 		return Entry{}, err
 	}

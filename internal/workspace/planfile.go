@@ -154,7 +154,7 @@ func (p *planner) leftOutAt(ctx context.Context, path string) (string, error) {
 		}
 		leftOut, err := p.rules.ignores(ctx, at, s.kind == tree.Dir)
 		if err == nil && !leftOut && s.kind == tree.File {
-			leftOut, err = p.isCredential(at)
+			leftOut, err = p.disk.isCredential(at)
 		}
 		if !leftOut && s.kind != special {
 			at = ""
@@ -164,11 +164,11 @@ func (p *planner) leftOutAt(ctx context.Context, path string) (string, error) {
 	return "", nil
 }
 
-func (p *planner) isCredential(path string) (bool, error) {
+func (d *disk) isCredential(path string) (bool, error) {
 	if secret.ByName(path) != "" {
 		return true, nil
 	}
-	file, err := p.disk.open(path)
+	file, err := d.open(path)
 	if err != nil {
 		return false, err
 	}

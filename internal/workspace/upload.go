@@ -67,11 +67,8 @@ func Upload(ctx context.Context, dir string, sink tree.Sink, opts UploadOptions)
 		return UploadReport{}, err
 	}
 	defer d.root.Close()
-	u := &uploader{rules: newRules(d), used: map[int]bool{}}
-	if u.private, err = findPrivate(opts.Private, dir); err != nil {
-		return UploadReport{}, err
-	}
-	if u.include, err = compileIncludes(opts.Include); err != nil {
+	u, err := newUploader(d, opts)
+	if err != nil {
 		return UploadReport{}, err
 	}
 	scan := tree.ScanOptions{MaxBytes: opts.MaxBytes, Filter: func(c *tree.Candidate) (tree.Decision, error) { return u.filter(ctx, c) }}
@@ -90,12 +87,7 @@ func Upload(ctx context.Context, dir string, sink tree.Sink, opts UploadOptions)
 	if opts.Progress != nil {
 		opts.Progress(u.report.Bytes, u.report.Bytes)
 	}
-	for i, pattern := range opts.Include {
-		if !u.used[i] {
-			u.notice("--include %s matches nothing outside the ignored directories.", pattern)
-		}
-	}
-	return u.report, nil
+	return u.finish(opts), nil
 }
 
 func compileIncludes(patterns []string) (ignore.List, error) {
@@ -120,6 +112,24 @@ type uploader struct {
 	private   privateDirs
 	measuring bool // for the total alone, so no file is read
 	report    UploadReport
+}
+
+func newUploader(d *disk, opts UploadOptions) (u *uploader, err error) {
+	u = &uploader{rules: newRules(d), used: map[int]bool{}}
+	if u.private, err = findPrivate(opts.Private, d.root.Name()); err != nil {
+		return nil, err
+	}
+	u.include, err = compileIncludes(opts.Include)
+	return u, err
+}
+
+func (u *uploader) finish(opts UploadOptions) UploadReport {
+	for i, pattern := range opts.Include {
+		if !u.used[i] {
+			u.notice("--include %s matches nothing outside the ignored directories.", pattern)
+		}
+	}
+	return u.report
 }
 
 func (u *uploader) notice(format, path string) {
