@@ -37,15 +37,31 @@ func open(keys trust.Verifier, m bus.Message) (s Sighting, ok bool) {
 // Stored returns each host's lease in the bucket. Live goes by the bus's clock
 // and ours, so it is for showing, not deciding.
 func Stored(ctx context.Context, b *bus.Bus, keys trust.Verifier) (map[host.ID]Sighting, error) {
-	all := map[host.ID]Sighting{}
-	err := b.Scan(ctx, bus.Query{Stream: bus.Hosts.Stream()}, func(m bus.Message) error {
+	state, err := b.State(ctx, bus.Hosts.Stream(), ">")
+	if err != nil {
+		return nil, err
+	}
+	all, unseen := map[host.ID]Sighting{}, state.Subjects
+	see := func(m bus.Message) error {
+		delete(unseen, m.Subject)
 		if s, ok := open(keys, m); ok {
 			s.At, s.Live = m.Time, !s.Released && time.Since(m.Time) < s.Period()
 			all[s.Holder.Host] = s
 		}
 		return nil
-	})
-	return all, err
+	}
+	if err := b.Scan(ctx, bus.Query{Stream: bus.Hosts.Stream()}, see); err != nil {
+		return nil, err
+	}
+	// A renewal during the scan can move a lease from ahead of it to beyond its end.
+	for subject := range unseen {
+		m, err := b.Last(ctx, bus.Hosts.Stream(), subject)
+		if err != nil {
+			return nil, err
+		}
+		_ = see(m) // It never fails.
+	}
+	return all, nil
 }
 
 // Current returns those of the Stored leases that are live, in the order of their hosts.
