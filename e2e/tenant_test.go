@@ -32,6 +32,7 @@ func TestFleetWalls(t *testing.T) {
 	}{
 		{"a tenant reads only its own", func(f *fleet) { readsOnlyItsOwn(f, done.RunID) }},
 		{"a tenant stops only its own", func(f *fleet) { stopsOnlyItsOwn(f, open) }},
+		{"a tenant enters only its own", func(f *fleet) { entersOnlyItsOwn(f, open) }},
 		{"a tenant keeps to its ceiling", keepsToItsCeiling},
 		{"a tenant writes no verdict", writesNoVerdict},
 		{"a tenant adds no entry", addsNoEntry},
@@ -99,6 +100,22 @@ func stopsOnlyItsOwn(f *fleet, theirs string) {
 	if run := f.as("tenant-rival").show(theirs); run.Phase != "running" {
 		f.t.Errorf("rival's run is %s", run.Phase)
 	}
+}
+
+func entersOnlyItsOwn(f *fleet, theirs string) {
+	acme, porch := f.prober("tenant-acme"), "bailey.door.rival."+theirs+".porch"
+	acme.publishes(false, porch)
+	acme.subscribes(false, porch, "bailey.door.acme.*.*")
+	f.as("tenant-acme").bailey("exec", theirs, "--", "true").exits(3)
+	f.as("tenant-rival").exec(strings.NewReader("typed\n"), "bailey", "exec", theirs, "--", "sh", "-c", "tee kept; exit 5").exits(5).prints("typed\n")
+	f.as("operator").bailey("exec", "--tenant", "rival", theirs, "--", "cat", "kept").exits(0).prints("typed\n")
+
+	// The worker can tell, across the accounts, that a client is gone.
+	name := marker()
+	client := f.as("tenant-rival").start(nil, "exec", theirs, "--", "sh", "-c", "echo started; exec sleep "+name)
+	client.printed("started")
+	client.kill()
+	eventually(f.t, "its command is gone", func() bool { return processesWith("sleep\x00"+name) == nil })
 }
 
 func keepsToItsCeiling(f *fleet) {
@@ -254,6 +271,7 @@ func servicesKeepToTheirSubjects(f *fleet) {
 		"bailey.event.acme.x.supervisor":                 {"supervisor-2"},
 		"bailey.event._fleet.roster.operator":            {"operator"},
 		"bailey.request.acme.x":                          {"supervisor-2", "operator"},
+		"bailey.door.acme.x.porch":                       {"operator"},
 		"bailey.audit.acme.x":                            {"auditor-2"},
 		"bailey.output.acme.x":                           {"worker-idle"},
 		"$KV.bailey_state.x":                             {"auditor-2"},
@@ -272,6 +290,7 @@ func servicesKeepToTheirSubjects(f *fleet) {
 			p.publishes(slices.Contains(allowed, member), subject)
 		}
 		p.subscribes(false, ">", "_INBOX.>", "_INBOX.perimeter.w1.>", "$JS.API.>", "$JS.mirror.*")
+		p.subscribes(member == "worker-idle", "bailey.door.acme.x.porch")
 		p.subscribes(member == "resolver-2", "bailey.vault.request")
 	}
 }
