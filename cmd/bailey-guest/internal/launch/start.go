@@ -23,7 +23,7 @@ import (
 const Command = "__launch"
 
 // The launcher's descriptors, after the program's three. Those of the jail's
-// writes are followed by its own executable, and then by Stdio.Lookout.
+// writes are followed by Stdio.Lookout.
 const (
 	orderFD      = 3
 	firstWriteFD = 4
@@ -62,7 +62,6 @@ type Stdio struct {
 type Starter struct {
 	jail  *boot.Jail
 	files boot.Files
-	self  *os.File
 	// starting counts the launchers that are not yet programs.
 	starting atomic.Int64
 
@@ -70,16 +69,9 @@ type Starter struct {
 	users    *os.File
 }
 
-// NewStarter must be called before any program runs, since one with a writable
-// root could put a launcher of its own at the guest's path. A nil jail is none.
-func NewStarter(jail *boot.Jail, files boot.Files) (*Starter, error) {
-	path := "/proc/self/exe"
-	if jail != nil {
-		// Through the other path a program could reach the host's own, writable, mount of this file.
-		path = boot.GuestPath
-	}
-	self, err := os.Open(path)
-	return &Starter{jail: jail, files: files, self: self}, err
+// NewStarter takes nil for no jail.
+func NewStarter(jail *boot.Jail, files boot.Files) *Starter {
+	return &Starter{jail: jail, files: files}
 }
 
 // Launcher is a process, in a session of its own, that waits to become a program. The caller reaps it.
@@ -112,7 +104,9 @@ func (s *Starter) Fork(stdio Stdio, first bool) (_ *Launcher, err error) {
 }
 
 func (s *Starter) fork(given *order, stdio Stdio, socket *os.File, first bool) (pid int, err error) {
-	var b birth
+	// This is on a read-only mount in every box. Through /proc/self/exe a program
+	// could reach the host's own, writable, mount of the file.
+	b := birth{path: boot.GuestPath}
 	for _, file := range append(stdio.Files[:], socket) {
 		b.fds = append(b.fds, file.Fd())
 	}
@@ -139,7 +133,6 @@ func (s *Starter) fork(given *order, stdio Stdio, socket *os.File, first bool) (
 		b.cgroup, b.fds = nil, append(b.fds, procs.Fd())
 		jail.Writes = append(slices.Clone(jail.Writes), boot.Write{Text: "0"})
 	}
-	b.path, b.fds = fmt.Sprintf("/proc/self/fd/%d", len(b.fds)), append(b.fds, s.self.Fd())
 	if stdio.Lookout != nil {
 		given.Lookout, b.fds = len(b.fds), append(b.fds, stdio.Lookout.Fd())
 	}

@@ -47,8 +47,8 @@ func start(h *host, plan boot.Plan, files boot.Files) (p *program, err error) {
 			return nil, err
 		}
 	}
-	if p.starter, err = launch.NewStarter(jail, files); err != nil || len(h.start.Program.Argv) == 0 {
-		return p, err
+	if p.starter = launch.NewStarter(jail, files); len(h.start.Program.Argv) == 0 {
+		return p, nil
 	}
 	if p.entry, err = p.newJob(*h.start.Program, h.streams[wire.Stdout], h.streams[wire.Stderr], true); err != nil {
 		return nil, err

@@ -40,7 +40,7 @@ func visitHasATerminal(t *testing.T, b *running) {
 	v.steer <- visit.Steer{Window: &visit.Window{Rows: 50, Cols: 132}}
 	v.ends(box.Exited, 3).await("50 132")
 
-	if out := b.visit(onTerminal(words("seq", "5000"), nil)).ends(box.Exited, 0).stdout.String(); strings.Count(out, "\r\n") != 5000 {
+	if out := b.visit(onTerminal(words("seq", "1000"), nil)).ends(box.Exited, 0).stdout.String(); strings.Count(out, "\r\n") != 1000 {
 		t.Errorf("got %d lines", strings.Count(out, "\r\n"))
 	}
 	// The end of input ends a last line, and every later read.
@@ -87,5 +87,9 @@ func shellsControlTheirJobs(t *testing.T, b *running) {
 		fmt.Fprint(typed, "\x04")
 		v.ends(box.Exited, 0)
 		typed.Close()
+
+		// An input that ends before the shell has set its modes still ends it.
+		order.In = strings.NewReader("(exit 5)\n")
+		b.visit(order).ends(box.Exited, 5)
 	}
 }

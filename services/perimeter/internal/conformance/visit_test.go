@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -280,25 +281,26 @@ func TestTheEndOfABoxEndsItsVisits(t *testing.T) {
 
 func TestVisitsAreJailedAsTheProgramIs(t *testing.T) {
 	everyWalledRung(t, func(_ *testing.T, r *rig) {
-		const report = `"$subject" privileges; "$subject" userns; ulimit -a; env | sort; ls /proc/self/fd; cat /proc/self/cgroup 2>&1; echo end`
-		for _, level := range variants(r, grant.ExecFull, grant.ExecSandboxed) {
+		const report = `"$subject" privileges; ulimit -a; export -p; echo /proc/self/fd/*; cat /proc/self/cgroup 2>&1; echo end`
+		levels := []grant.Exec{grant.ExecFull, grant.ExecSandboxed}
+		if r.kernel != hostKernel {
+			levels = levels[:1] // Other tests visit as the other user, and these kernels are slow to boot.
+		}
+		for _, level := range levels {
 			spec := r.shell(report + "; exec sleep 600")
 			spec.Grant.Exec, spec.Grant.Filesystem = level, grant.FilesystemFull
 			b := r.run(spec).await("end\n")
-			// What it finds at the guest's path is not what the guest starts it with.
-			b.visit(script(`mv /bailey/bin /bailey/old || mv /bailey /old; mkdir -p /bailey/bin; cp /bin/false /bailey/bin/bailey-guest; true`)).ends(box.Exited, 0)
 			b.visit(script(report)).prints(b.stdout.String())
+			// Each visit starts as the file at the guest's path, before it is jailed.
+			b.visit(script(can + `can 'rm /bailey/bin/bailey-guest'; can 'mv /bailey/bin /bailey/old'; can 'mv /bailey /old'`)).prints("no no no")
 			order := words("true")
 			order.Dir = "/proc/1/root"
-			if r.kernel != gvisorKernel { // There it is the box's own root, and open to the program.
-				b.visit(order).fails(box.NotStarted, box.ReasonBadDirectory)
-			}
+			b.visit(order).fails(box.NotStarted, box.ReasonBadDirectory)
 		}
 		if r.kernel != machineKernel {
-			spec := r.command(subject(), "alone")
+			const want = "threads=ok spawn=EPERM execve=EPERM execveat=EPERM"
+			spec := r.idle()
 			spec.Grant.Exec = grant.ExecNone
-			want := r.run(spec).ends(box.Exited, 0).stdout.String()
-			spec.Argv, spec.Idle = nil, true
 			b := r.run(spec)
 			b.visit(words(subject(), "alone")).prints(want)
 			b.visit(onTerminal(words(subject(), "alone"), nil)).prints(want)
@@ -322,8 +324,8 @@ func TestProcessAndMemoryLimitsAreSharedByVisits(t *testing.T) {
 			b.visit(words(subject(), "hog", "96")).ends(box.Exited, 137)
 		}
 		// Each shell stops at its first fork that fails. A full box still takes a visit.
-		for range 3 {
-			if v := b.visit(script(`for i in 1 2 3 4 5 6 7 8 9 0 1 2 3 4 5; do sleep 600 & done`)); v.Wait().Kind != box.Exited {
+		for range 2 {
+			if v := b.visit(script(`for i in 1 2 3 4 5 6 7 8 9 0 1 2 3 4 5 6 7; do sleep 600 & done`)); v.Wait().Kind != box.Exited {
 				t.Fatal(v.Wait())
 			}
 		}
@@ -360,9 +362,15 @@ func BenchmarkVisit(b *testing.B) {
 		b.Run(string(name), func(b *testing.B) {
 			r := newRig(b, name)
 			idle := r.run(r.idle())
+			var times []time.Duration
 			for b.Loop() {
+				began := time.Now()
 				idle.visit(words("true")).ends(box.Exited, 0)
+				times = append(times, time.Since(began))
 			}
+			slices.Sort(times)
+			b.ReportMetric(float64(times[0]), "least-ns")
+			b.ReportMetric(float64(times[len(times)/2]), "median-ns")
 		})
 	}
 }
