@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/route"
@@ -11,6 +12,7 @@ import (
 
 // Denial is one thing that a run's gateway refused, however often. The kind
 // "unlisted" stands for those that came after a box's limit on different ones.
+// The Target of an exec is the start of its command.
 type Denial struct {
 	Kind     event.EffectKind `json:"kind"`
 	Function string           `json:"function,omitempty"`
@@ -29,6 +31,17 @@ type Denial struct {
 	Count    uint64 `json:"count"`
 }
 
+const maxDeniedCommand = 200
+
+// Denied is Denials in the form that a Status has.
+func (e Exit) Denied() []Denial {
+	denials := []Denial{}
+	for _, denied := range e.Denials {
+		denials = withDenial(denials, denied)
+	}
+	return denials
+}
+
 // withDenial leaves denials as they are, since an earlier Status holds them.
 func withDenial(denials []Denial, denied event.EffectDenied) []Denial {
 	e, why := denied.Effect, denied.Problem
@@ -38,6 +51,10 @@ func withDenial(denials []Denial, denied event.EffectDenied) []Denial {
 	next := Denial{
 		Kind: e.Kind, Function: e.Function, Target: e.Target, Host: e.Host, Port: e.Port, Method: e.Method, Path: e.Path,
 		Reason: why.Reason, Message: why.Message, Hint: why.Hint, Expected: denied.Expected,
+	}
+	// A count stands for all the commands that were refused for one reason, and names only the first.
+	if e.Exec != nil && denied.Count == 0 {
+		next.Target = printable.Command(e.Exec.Argv, maxDeniedCommand)
 	}
 	denials = slices.Clone(denials)
 	i := slices.IndexFunc(denials, func(d Denial) bool { d.Count = 0; return d == next })

@@ -25,6 +25,8 @@ type Status struct {
 	Phase  fold.Phase   `json:"phase"`
 	// Command is the program's argv, or a Lex program's file, function and arguments.
 	Command []string `json:"command"`
+	// Idle is true of a box that has no program, and so no Command.
+	Idle bool `json:"idle,omitzero"`
 	// Outcome is empty until the run has ended.
 	Outcome event.Outcome `json:"outcome,omitzero"`
 	// ExitCode is the program's own status, if it gave one.
@@ -102,6 +104,9 @@ func statusOf(run fold.Run) Status {
 		CommandsUsed: run.Used.Commands, APICallsUsed: run.Used.APICalls,
 		MoneySpentMillionths: money, MoneySpentCents: money/millionthsPerCent + min(money%millionthsPerCent, 1),
 		RequestedAt: run.RequestedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt, Revoked: run.Revoked, Run: run,
+	}
+	if s.Idle = run.Request.Program.Idle; s.Idle {
+		s.Command = []string{}
 	}
 	if parent := run.Request.Parent; parent != nil {
 		s.Parent, s.Tool = parent.Run, parent.Tool

@@ -45,7 +45,8 @@ func TailVerdicts() []event.Verdict {
 func TailKinds() []event.EffectKind {
 	return []event.EffectKind{
 		event.EffectStart, event.EffectPull, event.EffectCheckpoint, event.EffectLookup, event.EffectConnect, event.EffectRequest,
-		event.EffectPacket, event.EffectCall, event.EffectLex, event.EffectSpawn, event.EffectTool, event.EffectUnlisted,
+		event.EffectPacket, event.EffectCall, event.EffectLex, event.EffectSpawn, event.EffectTool,
+		event.EffectExec, event.EffectRead, event.EffectWrite, event.EffectList, event.EffectUnlisted,
 	}
 }
 

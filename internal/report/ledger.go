@@ -22,6 +22,8 @@ const maxPending = 16384
 // ledger pairs each effect with its end, and counts both.
 type ledger struct {
 	hosts, models, irreversible, commands, denied, expected tally
+	transfers                                               tally
+	execs                                                   execs
 	unpriced, unread                                        uint64
 	// used is as the fold has it. held is the part of it that pending effects have reserved.
 	used, held event.Usage
@@ -37,6 +39,7 @@ type ticket struct {
 type pending struct {
 	reserved event.Usage
 	rows     []*Row
+	exec     *Exec
 }
 
 func (l *ledger) book(at time.Time, data event.Data) (marks Marks) {
@@ -47,7 +50,7 @@ func (l *ledger) book(at time.Time, data event.Data) (marks Marks) {
 			marks.Irreversible = 1
 		}
 	case event.BudgetCharged:
-		l.charge(data)
+		l.charge(at, data)
 	case event.EffectDenied:
 		marks.Denials = l.deny(at, data)
 	case event.CheckpointSaved:
@@ -82,9 +85,15 @@ func (l *ledger) allow(at time.Time, allowed event.EffectAllowed) {
 	if e.Model != "" {
 		count(&l.models, e.Model)
 	}
-	if e.Class != route.ReversibleCheap {
+	var exec *Exec
+	switch {
+	case e.Class != route.ReversibleCheap:
 		count(&l.irreversible, describe(e))
-	} else if !network && e.Kind != event.EffectSpawn {
+	case e.Kind == event.EffectExec:
+		exec, rows = l.execs.start(at, e), append(rows, &l.execs.all)
+	case e.Kind == event.EffectRead, e.Kind == event.EffectWrite, e.Kind == event.EffectList:
+		count(&l.transfers, describe(e))
+	case !network && e.Kind != event.EffectSpawn:
 		count(&l.commands, describe(e))
 	}
 	if e.Kind == event.EffectPull {
@@ -110,11 +119,11 @@ func (l *ledger) allow(at time.Time, allowed event.EffectAllowed) {
 		l.pending = map[ticket]pending{}
 	}
 	if len(l.pending) < maxPending {
-		l.pending[key], l.held = pending{allowed.Reserved, rows}, l.held.Plus(allowed.Reserved)
+		l.pending[key], l.held = pending{allowed.Reserved, rows, exec}, l.held.Plus(allowed.Reserved)
 	}
 }
 
-func (l *ledger) charge(charged event.BudgetCharged) {
+func (l *ledger) charge(at time.Time, charged event.BudgetCharged) {
 	key, result := ticket{step: charged.Of}, charged.Result
 	if charged.Child != nil {
 		key = ticket{child: charged.Child.Run}
@@ -132,6 +141,12 @@ func (l *ledger) charge(charged event.BudgetCharged) {
 	}
 	if result.Problem != nil || result.Status >= 400 || result.ExitCode != nil && *result.ExitCode != 0 {
 		end.Failed = 1
+	}
+	if streams := result.Streams; streams != nil {
+		end.Sent, end.Received = streams.Stdin.Bytes, sum(streams.Stdout.Bytes, streams.Stderr.Bytes)
+	}
+	if p.exec != nil {
+		p.exec.end(at, result)
 	}
 	for _, row := range p.rows {
 		row.Unfinished--
@@ -154,6 +169,9 @@ func (l *ledger) deny(at time.Time, denied event.EffectDenied) uint64 {
 		into.rest.Count = sum(into.rest.Count, n)
 		return unexpected
 	}
+	if denied.Count > 0 {
+		e.Exec = nil // It is only the first of the commands that are counted.
+	}
 	like := Row{Name: printable.Clip(describe(e), maxName), Grave: e.Class != route.ReversibleCheap}
 	if why := denied.Problem; why != nil {
 		like.Why, like.Hint = printable.Clip(why.Message, maxReason), printable.Clip(why.Hint, maxReason)
@@ -174,5 +192,5 @@ func describe(e event.Effect) string {
 	if e.Kind == event.EffectRequest {
 		return strings.TrimSpace(string(e.Method) + " " + strings.TrimSuffix(address(e), ":443") + e.Path)
 	}
-	return strings.TrimSpace(cmp.Or(e.Function, string(e.Kind)) + " " + cmp.Or(e.Target, address(e)))
+	return strings.TrimSpace(cmp.Or(e.Function, string(e.Kind)) + " " + cmp.Or(e.Target, command(e), address(e)))
 }

@@ -42,6 +42,9 @@ type Summary struct {
 	Irreversible Table `json:"irreversible"`
 	// Commands are the reversible mediated commands, Lex effects, tool calls and image pulls.
 	Commands Table `json:"commands"`
+	// Execs and Transfers are what clients did in the box. Their bytes are sent into it, and received from it.
+	Execs     Execs `json:"execs"`
+	Transfers Table `json:"transfers"`
 	// Denied holds what the manifest did not expect to be denied, and Expected what it did.
 	Denied   Table `json:"denied"`
 	Expected Table `json:"denied_as_expected"`
@@ -139,7 +142,7 @@ func (b *Builder) Summary(run fold.Run, chain Chain, asOf time.Time) Summary {
 		Run: run, AsOf: asOf, Chain: chain, InFlight: b.held, Unpriced: b.unpriced, Unread: b.unread,
 		Attempts: b.attempts.clone(), Timeline: b.moments.clone(), Samples: b.series.samples(),
 		Hosts: b.hosts.table(), Models: b.models.table(), Irreversible: b.irreversible.table(), Commands: b.commands.table(),
-		Denied: b.denied.table(), Expected: b.expected.table(),
+		Execs: b.execs.list(), Transfers: b.transfers.table(), Denied: b.denied.table(), Expected: b.expected.table(),
 	}
 	if !b.began.IsZero() {
 		s.From, s.To = b.began, b.now

@@ -42,6 +42,8 @@ func (s Summary) Outcome() Statement {
 	end := s.Run.End
 	var said Statement
 	switch {
+	case end != nil && end.Outcome == event.Stopped && s.Run.Request.Program.Idle:
+		said = Statement{Tone: Plain, Title: "Stopped"} // An idle box has no better end.
 	case end != nil:
 		said = outcomeOf(*end)
 	case s.Chain.Broken != nil:

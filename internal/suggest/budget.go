@@ -74,7 +74,7 @@ func (s *spending) charged(data event.BudgetCharged) {
 // budget is enough to do the run again in any order, with headroom, and never more than it had.
 func (r *Run) budget(headroom uint64, review *notes) manifest.Budget {
 	given, s := r.state.Manifest().Budget, r.spending
-	if r.state.End.Outcome != event.GoalMet || r.crowdedChildren {
+	if !r.finished() || r.crowdedChildren {
 		return given
 	}
 	raised := func(n uint64) uint64 { return sum(n, sum(times(n, headroom), 99)/100) }

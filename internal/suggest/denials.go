@@ -3,12 +3,13 @@ package suggest
 import (
 	"slices"
 
+	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/route"
 )
 
-const maxDenials = 256
+const maxDenials, maxDeniedCommand = 256, 200
 
 // Denial is one thing that was refused, however often and in whichever of the runs or their children.
 type Denial struct {
@@ -34,6 +35,9 @@ func (d *denials) add(denied event.EffectDenied) {
 	e := denied.Effect
 	if denied.Problem == nil || e.Kind == event.EffectStart || e.Kind == event.EffectCheckpoint {
 		return
+	}
+	if e.Exec != nil && denied.Count == 0 { // A count names only the first of its commands.
+		e.Target = printable.Command(e.Exec.Argv, maxDeniedCommand)
 	}
 	d.count(Denial{
 		Kind: e.Kind, Function: e.Function, Target: e.Target, Host: e.Host, Port: e.Port, Method: e.Method, Path: e.Path,

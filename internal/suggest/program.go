@@ -19,6 +19,12 @@ func (d *draft) program(r *Run, level detail) {
 		return
 	}
 	levels := grant.Grant{Filesystem: d.given.Grant.Filesystem, Exec: d.given.Grant.Exec}
+	if r.state.Request.Program.Idle && r.visited.Exec == grant.ExecNone {
+		// Nothing ran in it, and a transfer stays in the workspace.
+		levels.Filesystem = min(levels.Filesystem, grant.FilesystemReadWrite)
+		d.Grant = d.Grant.Join(r.confined(r.visited, levels))
+		return
+	}
 	if report, err := r.checkLex(d.given); r.state.Request.Program.Lex != nil && err == nil {
 		d.Grant = d.Grant.Join(report.Needs)
 		if level > byRequest {
@@ -36,7 +42,7 @@ func (d *draft) program(r *Run, level detail) {
 	d.flagLevels(r, levels)
 }
 
-// confined is the levels of a Lex program that starts no other, and so needs no more than its source shows.
+// confined is the levels of a run that starts no program, and so needs no more than its source or its record shows.
 func (r *Run) confined(needs, given grant.Grant) grant.Grant {
 	if needs.Filesystem >= grant.FilesystemReadWrite {
 		needs.Filesystem = given.Filesystem // It may write outside the workspace.

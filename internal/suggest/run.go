@@ -9,6 +9,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
+	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/route"
 )
@@ -39,6 +40,9 @@ type Run struct {
 	// spawned holds the different manifests that its children asked for.
 	spawned map[digest.Digest]manifest.Manifest
 	unread  uint64
+
+	// visited is the least that clients' commands and transfers needed.
+	visited grant.Grant
 
 	spending spending
 	// wrote is true if some checkpoint's workspace differed from the one before.
@@ -112,6 +116,12 @@ func (r *Run) ran() bool {
 	return s.Admission != nil && s.Started != nil && s.End != nil && (s.Attempt > 1 || !s.End.Refused && (s.Exit == nil || s.Exit.Cause != event.CauseNotStarted))
 }
 
+// finished reports whether the run did all that it was to do. An idle box has, once it is stopped.
+func (r *Run) finished() bool {
+	outcome := r.state.End.Outcome
+	return outcome == event.GoalMet || outcome == event.Stopped && r.state.Request.Program.Idle
+}
+
 func (r *Run) allowed(data event.EffectAllowed) {
 	switch e := data.Effect; e.Kind {
 	case event.EffectConnect, event.EffectRequest:
@@ -119,6 +129,12 @@ func (r *Run) allowed(data event.EffectAllowed) {
 		r.visit(e)
 	case event.EffectCall:
 		r.commands = appendNew(r.commands, manifest.CommandName(e.Target))
+	case event.EffectExec:
+		r.visited.Exec = grant.ExecSandboxed
+	case event.EffectRead, event.EffectList:
+		r.visited.Filesystem = max(r.visited.Filesystem, grant.FilesystemReadOnly)
+	case event.EffectWrite:
+		r.visited.Filesystem, r.wrote = grant.FilesystemReadWrite, true
 	default:
 	}
 	if data.Child == nil {

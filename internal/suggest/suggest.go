@@ -150,7 +150,7 @@ func grouped(runs []*Run, review *notes) (groups []*group) {
 			review.add("runs", "%s never started its program, and is left out", id)
 			continue
 		}
-		if end.Outcome != event.GoalMet {
+		if !r.finished() {
 			review.add("runs", "%s ended as %s, so it may have stopped short of what it needs; its budgets are not lowered", id, end.Outcome)
 		}
 		if r.unread > 0 {
