@@ -13,7 +13,9 @@ import (
 	"github.com/bailey-runtime/bailey/internal/workspace"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
 // Paths in these types come from a box or a user's directory, and are raw:
@@ -89,6 +91,18 @@ func (s Status) bases() []digest.Digest {
 	return append(slices.Clone(given.Bases), given.Files.Workspace)
 }
 
+// Current is s with the files as they are now, if it is the status of an idle box that is open.
+// Any other box is not disturbed: its files are those of its last checkpoint.
+func (r *Run) Current(ctx context.Context, s Status) (Status, error) {
+	if !s.Idle || s.Phase != fold.Running {
+		return s, nil
+	}
+	if err := r.Checkpoint(ctx); err != nil && !problem.Is(err, visit.NotRunning) {
+		return s, err
+	}
+	return r.Status(ctx)
+}
+
 // Changes lists what differs between the directory that was uploaded and the
 // run's last checkpoint. For a continued run that includes the earlier runs' work.
 func (c *Client) Changes(ctx context.Context, s Status) (Changes, error) {
@@ -118,8 +132,9 @@ type ApplyOptions struct {
 
 // Apply brings the run's Changes into a directory, three-way. If they conflict
 // with edits made there since, it changes nothing, and lists the conflicts.
+// The run must have ended, or be idle; see Current.
 func (c *Client) Apply(ctx context.Context, s Status, options ApplyOptions) (Applied, error) {
-	if !s.Ended() {
+	if !s.Ended() && !s.Idle {
 		return Applied{}, stillOpen(s)
 	}
 	if err := c.notForReaders("read files"); err != nil {

@@ -117,7 +117,15 @@ func describeAudit(s client.Status) string {
 }
 
 func commandLine(s client.Status) string {
-	return printable.Clip(printable.Line(printable.Shell(s.Command...)), 60)
+	return printable.Clip(printable.Line(describeProgram(s)), 60)
+}
+
+// describeProgram cannot be mimicked by a command, whose brackets would be quoted.
+func describeProgram(s client.Status) string {
+	if s.Idle {
+		return "(idle)"
+	}
+	return printable.Shell(s.Command...)
 }
 
 func elapsed(s client.Status) time.Duration {

@@ -10,6 +10,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/money"
+	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
 // describeEdge lists what a run may reach and spend.
@@ -78,12 +79,12 @@ func describeUse(s client.Status) string {
 }
 
 // describeDenials gives a line to each of the first few denials, with what would allow it.
-func describeDenials(s client.Status, shown int) (lines []string) {
+func describeDenials(denied []client.Denial, shown int) (lines []string) {
 	var expected []string
 	var unlisted uint64
-	for _, d := range s.Denied {
+	for _, d := range denied {
 		switch {
-		case d.Reason == "budget_exhausted":
+		case d.Reason == visit.Exhausted && d.Kind != event.EffectExec:
 			// The outcome says so.
 		case d.Expected:
 			if d.Host != "" && !slices.Contains(expected, d.Host) {
@@ -93,8 +94,12 @@ func describeDenials(s client.Status, shown int) (lines []string) {
 			unlisted += d.Count
 		default:
 			line := d.Message
-			if d.Kind == event.EffectSpawn || d.Kind == event.EffectTool {
-				line = fmt.Sprintf("%s %s: %s", d.Kind, printable.Shell(d.Target), line)
+			switch d.Kind {
+			case event.EffectSpawn, event.EffectTool, event.EffectRead, event.EffectWrite, event.EffectList:
+				line = fmt.Sprintf("%s %s: %s", d.Kind, printable.Command([]string{d.Target}, 200), line)
+			case event.EffectExec:
+				line = fmt.Sprintf("%s: %s", strings.TrimSpace("exec "+d.Target), line)
+			default:
 			}
 			if d.Count > 1 {
 				line += fmt.Sprintf(" (%d times)", d.Count)

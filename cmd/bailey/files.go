@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/client"
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
+	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -23,7 +24,9 @@ func (a *app) diffCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if !s.Ended() {
+		if current, err := run.Current(ctx, s); err != nil {
+			a.note("warning: this is the last checkpoint of run %s, since a new one failed: %v", s.RunID, err)
+		} else if s = current; !s.Ended() && (!s.Idle || s.Phase != fold.Running) {
 			a.chat("run %s has not ended; this is its last checkpoint", s.RunID)
 		}
 		a.warnUnsaved(s)
@@ -82,6 +85,9 @@ was given. Your own edits since then are kept. If any conflicts, nothing is chan
 			return err
 		}
 		if options.Dir, err = destination(run, s); err != nil {
+			return err
+		}
+		if s, err = run.Current(ctx, s); err != nil {
 			return err
 		}
 		a.warnUnsaved(s)

@@ -22,6 +22,13 @@ func (f runFlags) job(argv []string) (job client.Job, err error) {
 	if len(f.include) > 0 && f.workspace == "" {
 		return job, problem.Invalid("bad_usage", "--include picks files of a workspace, and there is none").Fix("add --workspace DIR")
 	}
+	if job.Idle, err = f.idles(argv); err != nil {
+		return job, err
+	}
+	if f.tty && f.detach {
+		return job, problem.Invalid("bad_usage", "--tty needs this terminal, and --detach leaves it").
+			Fix("leave out one of them, or open a box with --detach alone and enter it with `bailey exec RUN --tty -- sh`")
+	}
 	if !f.detach {
 		job.Stdin = stdin()
 	}
@@ -43,10 +50,24 @@ func (f runFlags) job(argv []string) (job client.Job, err error) {
 		err = f.install.complete(&job)
 		return job, err
 	}
-	if err == nil && len(argv) == 0 && f.from == "" && job.Manifest.Image == "" {
-		err = problem.Invalid("bad_usage", "there is no command to run").Fix("name one, as in: bailey run --workspace . -- make test")
+	if err == nil && len(argv) == 0 && f.from == "" && job.Manifest.Image == "" && !job.Idle {
+		err = errNoCommand
 	}
 	return job, err
+}
+
+var errNoCommand = problem.Invalid("bad_usage", "there is no command to run").
+	Fix("name one, as in `bailey run --workspace . -- make test`, or add --detach to open a box for `bailey exec`")
+
+// idles reports whether the command line asks for a box with no program.
+func (f runFlags) idles(argv []string) (bool, error) {
+	switch {
+	case f.idle && len(argv) > 0:
+		return false, problem.Invalid("bad_usage", "--idle runs nothing, and there is a command").Fix("leave out one of them")
+	case f.idle && !f.detach:
+		return false, problem.Invalid("bad_usage", "an idle box prints nothing to wait for").Fix("add --detach")
+	}
+	return f.idle || f.detach && len(argv) == 0 && f.from == "" && f.install == nil, nil
 }
 
 // repeats reports whether the flags change an earlier run's manifest.
@@ -94,7 +115,16 @@ func (f runFlags) resume(ctx context.Context, c *client.Client, job *client.Job)
 		return nil
 	}
 	job.Verbatim = true
-	job.Argv, job.Lex, job.Env = before.Program.Argv, before.Program.Lex, slices.Concat(before.Program.Env, job.Env)
+	job.Env = slices.Concat(before.Program.Env, job.Env)
+	switch job.Idle = job.Idle || before.Program.Idle; {
+	case job.Idle && !f.detach:
+		return errNoCommand
+	case !job.Idle:
+		job.Argv, job.Lex = before.Program.Argv, before.Program.Lex
+		if before.Program.Terminal != nil && !f.tty {
+			f.manifest.app.note("this run has no terminal: --from repeats no --tty")
+		}
+	}
 	// To run with no boundary must be asked for by name each time.
 	if !before.Manifest.Rung.SecurityBoundary() {
 		before.Manifest.Rung = ""

@@ -31,7 +31,7 @@ type app struct {
 
 func main() {
 	a := &app{printer: newPrinter(os.Args[1:])}
-	cmd, err := a.root().ExecuteContextC(context.Background())
+	cmd, err := a.execute()
 	a.name(cmd)
 	if err != nil {
 		if _, described := errors.AsType[*problem.Problem](err); !described && !a.began {
@@ -42,6 +42,12 @@ func main() {
 		}
 	}
 	os.Exit(a.status)
+}
+
+// execute leaves the terminal as it found it, also on a panic.
+func (a *app) execute() (*cobra.Command, error) {
+	defer func() { a.console.Restore() }()
+	return a.root().ExecuteContextC(context.Background())
 }
 
 func (a *app) root() *cobra.Command {
@@ -79,9 +85,9 @@ func (a *app) root() *cobra.Command {
 	flags.StringVar(&a.key, "key", "", "believe only the auditor with this public `key`")
 	offer(root, "output", "text", "json")
 	root.AddCommand(
-		a.runCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.reportCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.revokeCommand(),
-		a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
-		a.secretCommand(), a.presetCommand(), a.capsuleCommand(),
+		a.runCommand(), a.execCommand(), a.checkCommand(), a.psCommand(), a.showCommand(), a.reportCommand(), a.logsCommand(), a.waitCommand(), a.stopCommand(), a.revokeCommand(),
+		a.cpCommand(), a.lsCommand(), a.diffCommand(), a.applyCommand(), a.resolveCommand(), a.manifestCommand(), a.auditCommand(),
+		a.secretCommand(), a.presetCommand(), a.capsuleCommand(), a.mcpCommand(),
 		a.demoCommand(), a.doctorCommand(), a.gcCommand(), a.downCommand(), withNATS(a.serveCommand()), a.clusterCommand(), a.hostsCommand(),
 	)
 	return root
@@ -177,12 +183,18 @@ func (a *app) completeRun(cmd *cobra.Command, args []string, _ string) ([]string
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveFilterDirs
 	}
+	return a.completeRuns(cmd, func(client.Status) bool { return true })
+}
+
+func (a *app) completeRuns(cmd *cobra.Command, wanted func(client.Status) bool) ([]string, cobra.ShellCompDirective) {
 	names := []string{client.Last}
 	if c, err := a.connect(cmd.Context(), false); err == nil {
 		defer c.Close()
 		runs, _ := c.List(cmd.Context(), recentRuns) // completion has no way to show an error
 		for _, run := range runs {
-			names = append(names, cobra.CompletionWithDesc(string(run.RunID), commandLine(run)))
+			if wanted(run) {
+				names = append(names, cobra.CompletionWithDesc(string(run.RunID), commandLine(run)))
+			}
 		}
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/bailey-runtime/bailey/cmd/bailey/internal/console"
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/lexicon"
@@ -42,6 +43,10 @@ type printer struct {
 	// resultFile also gets the envelope, in either mode.
 	resultFile string
 	runID      event.RunID
+	// partial is the data that goes with an error.
+	partial json.RawMessage
+	// console is nil without --tty.
+	console *console.Console
 }
 
 // newPrinter looks for two flags itself, so that even a command line that
@@ -69,7 +74,7 @@ func (p *printer) name(cmd *cobra.Command) {
 
 // note prints one of Bailey's own lines. Nothing in it can steer the terminal.
 func (p *printer) note(format string, args ...any) {
-	fmt.Fprintln(os.Stderr, "bailey: "+printable.Line(fmt.Sprintf(format, args...)))
+	p.console.Say("bailey: " + printable.Line(fmt.Sprintf(format, args...)))
 }
 
 // tell prints notices, which no envelope holds, in either mode.
@@ -115,7 +120,7 @@ func (p *printer) fail(err error) int {
 		fmt.Fprintln(os.Stderr, "bailey: error: "+printable.Line(why.Message))
 		p.hint(why)
 	}
-	if err := p.emit(envelope{Command: p.command, Error: failed}); err != nil {
+	if err := p.emit(envelope{Command: p.command, Data: p.partial, Error: failed}); err != nil {
 		p.note("error: %v", err)
 	}
 	return why.Code.ExitStatus()

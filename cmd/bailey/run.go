@@ -24,7 +24,7 @@ type runFlags struct {
 	pretend             pretence
 	workspace, from     string
 	include, env        []string
-	detach              bool
+	detach, idle, tty   bool
 	auditOut, resultOut string
 	// lexFile is set if the arguments are a Lex program's, and is the first of them.
 	lexFile string
@@ -35,13 +35,16 @@ type runFlags struct {
 func (a *app) runCommand() *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
-		Use:   "run [flags] (-- COMMAND... | PROGRAM.lex [FN [JSON-ARG...]] [-- WORD...])",
+		Use:   "run [flags] (-- COMMAND... | PROGRAM.lex [FN [JSON-ARG...]] [-- WORD...] | --detach)",
 		Short: "Run a command or a Lex program in a box",
 		Long: `Run a command in a box, on a copy of the workspace. It can reach only the
 hosts that --allow, --http, --preset or --secret name, and by default none.
 
 A Lex program is first checked against the grant. The box then calls FN, or
 main, and prints its result as JSON. WORDs are what io.argv returns.
+
+With --detach and no command, the box runs nothing and stays open for
+"bailey exec", until it is stopped or its budget ends.
 
 The exit status is the program's own, or 124 if a budget ended it, 125 if
 Bailey did, and 8 if the run was refused. Ctrl-C stops the run; a hang-up
@@ -51,6 +54,8 @@ leaves it running.`,
   bailey run --workspace . --preset npm --allow example.com --detach -- npm test
   bailey run --image python:3.13 --workspace . -- python main.py
   bailey run --workspace . --exec none report.lex summarise '"sales.csv"' 10
+  bailey run --workspace . --tty -- bash
+  bailey run --workspace . --detach
   bailey run --from last --max-money 5`,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) > 0 && cmd.ArgsLenAtDash() < 0 && strings.HasSuffix(args[0], ".lex") {
@@ -64,6 +69,8 @@ leaves it running.`,
 	flags := cmd.Flags()
 	flags.SetInterspersed(false)
 	flags.StringVar(&f.from, "from", "", "start with the files that this `run` ended with; with no command, repeat its command and manifest")
+	flags.BoolVar(&f.idle, "idle", false, "run nothing, and keep the box open for exec; with --detach and no command this is the default, except beside --from")
+	flags.BoolVarP(&f.tty, "tty", "t", false, ttyUsage)
 	cmd.MarkFlagsMutuallyExclusive("workspace", "from")
 	cobra.CheckErr(cmd.RegisterFlagCompletionFunc("from", func(cmd *cobra.Command, _ []string, typed string) ([]string, cobra.ShellCompDirective) {
 		return a.completeRun(cmd, nil, typed)
@@ -74,14 +81,20 @@ leaves it running.`,
 // registerSession adds the flags that are about neither the manifest nor the program.
 func (f *runFlags) registerSession(cmd *cobra.Command) {
 	f.pretend.register(cmd)
+	f.registerContents(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&f.workspace, "workspace", "", "`directory` to copy into /workspace")
-	flags.StringArrayVar(&f.include, "include", nil, "copy files that match this `pattern` although they look like credentials or are ignored")
-	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the box, as `NAME=VALUE`; it goes on the record (repeatable)")
 	flags.BoolVar(&f.detach, "detach", false, "print the run's id and return once it has started or is queued")
 	flags.StringVar(&f.auditOut, "audit-out", "", "write the run's chain to this `file` when it ends")
 	flags.StringVar(&f.resultOut, "result-file", "", "write the JSON envelope to this `file`")
 	cmd.MarkFlagsMutuallyExclusive("detach", "audit-out")
+}
+
+// registerContents adds the flags that say what goes into the box.
+func (f *runFlags) registerContents(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.workspace, "workspace", "", "`directory` to copy into /workspace")
+	flags.StringArrayVar(&f.include, "include", nil, "copy files that match this `pattern` although they look like credentials or are ignored")
+	flags.StringArrayVar(&f.env, "env", nil, "set a variable in the box, as `NAME=VALUE`; it goes on the record (repeatable)")
 	cobra.CheckErr(cmd.MarkFlagDirname("workspace"))
 }
 
@@ -96,6 +109,12 @@ func (a *app) run(ctx context.Context, f runFlags, argv []string) error {
 	}
 	// Until the request is out, a signal cancels; from then on it stops the run.
 	signals := make(chan os.Signal, 3)
+	if f.tty {
+		if job.Stdin, err = a.openConsole(func() { signals <- os.Kill }, syscall.SIGQUIT); err != nil {
+			return err
+		}
+		job.Terminal, job.Env = a.console.Size(), withTerm(job.Env)
+	}
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	preparing, prepared := signal.NotifyContext(ctx, syscall.SIGINT, syscall.SIGTERM)
 	defer prepared()
@@ -176,11 +195,14 @@ func (a *app) uploaded(upload client.Upload) {
 }
 
 // stopOn turns the first signal into a graceful stop and the second into a
-// kill. The third gives up on hearing how the run ends.
+// kill, which os.Kill asks for at once. One more gives up on hearing how the run ends.
 func (a *app) stopOn(ctx context.Context, signals <-chan os.Signal, run *client.Run) {
+	defer a.console.RestoreOnPanic()
 	for _, force := range []bool{false, true} {
-		<-signals
-		if !force {
+		if <-signals == os.Kill {
+			force = true
+			a.chat("killing run %s; interrupt to stop waiting", run.ID())
+		} else if !force {
 			a.chat("stopping run %s; interrupt again to kill it", run.ID())
 		}
 		go func() {
@@ -188,10 +210,14 @@ func (a *app) stopOn(ctx context.Context, signals <-chan os.Signal, run *client.
 				a.note("could not stop the run: %v", err)
 			}
 		}()
+		if force {
+			break
+		}
 	}
 	<-signals
+	a.console.Restore()
 	a.note("no longer waiting; see `bailey show %s`", run.ID())
-	os.Exit(client.ExitBailey)
+	a.exit(client.ExitBailey)
 }
 
 func (s *session) detach(ctx context.Context) error {
@@ -206,6 +232,10 @@ func (s *session) detach(ctx context.Context) error {
 		return s.refusal(status)
 	case status.Phase == fold.Queued:
 		s.chat("run %s is queued: %s", status.RunID, status.Run.Waiting.Why)
+	}
+	if status.Idle && !status.Ended() {
+		s.chat("the box runs nothing%s; use it with `bailey exec %.8s -- COMMAND`, and end it with `bailey stop %.8[2]s`",
+			map[bool]string{true: ", not even its image's command"}[status.Image != ""], status.RunID)
 	}
 	return result(&s.printer, report{Status: status, Installation: status.Installation(), Upload: s.run.Upload}, func(w io.Writer) { fmt.Fprintln(w, status.RunID) })
 }

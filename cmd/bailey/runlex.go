@@ -55,10 +55,10 @@ func (s *session) refusal(status client.Status) error {
 	return &lexicon.Error{Problem: &why, Findings: found.Findings}
 }
 
-// describeLexLimit adds to describeLimits, which leaves out a cap on commands if the manifest lists none.
-func describeLexLimit(s client.Status) string {
+// describeCommandLimit adds to describeLimits, which leaves out a cap on commands if the manifest lists none.
+func describeCommandLimit(s client.Status) string {
 	m := s.Run.Manifest()
-	if limit := m.Budget.MaxCommands; s.StaticCheck == event.CheckLex && len(m.Commands) == 0 && limit != nil && *limit != manifest.Unlimited {
+	if limit := m.Budget.MaxCommands; (s.Idle || s.StaticCheck == event.CheckLex) && len(m.Commands) == 0 && limit != nil && *limit != manifest.Unlimited {
 		return fmt.Sprint(" max-commands=", *limit)
 	}
 	return ""

@@ -70,23 +70,34 @@ func (a *app) newSession(c *client.Client, run *client.Run) *session {
 
 // attend passes the program's output through until the run has ended.
 func (s *session) attend(ctx context.Context) (client.Status, error) {
-	watcher := client.Watcher{Stdout: &s.stdout, Stderr: &s.stderr, Event: s.narrate, Gap: s.gap}
-	if !s.json {
-		// Otherwise Go would end the process at the first write to a closed pipe.
-		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-		stop := sync.OnceValue(func() error {
-			s.unread.Store(true)
-			return s.run.Stop(ctx, false)
-		})
-		watcher.Stdout = io.MultiWriter(&s.stdout, pipeline{os.Stdout, stop})
-		watcher.Stderr = io.MultiWriter(&s.stderr, pipeline{os.Stderr, stop})
+	watcher := client.Watcher{Event: s.narrate, Gap: s.gap}
+	watcher.Stdout, watcher.Stderr = s.passOn(&s.stdout, &s.stderr, sync.OnceValue(func() error {
+		s.unread.Store(true)
+		return s.run.Stop(ctx, false)
+	}))
+	if s.console != nil {
+		defer s.console.Restore()
+		go s.passSizes(ctx)
 	}
 	s.glanced = s.glance(ctx)
 	defer s.explainWaiting(ctx)()
 	return s.run.Follow(ctx, watcher)
 }
 
-// pipeline stops the run when its reader has gone, as SIGPIPE stops a command before `| head`.
+// passOn returns writers that keep the end of a program's streams and, in text mode, print them.
+func (a *app) passOn(keptOut, keptErr *tail, broken func() error) (out, errs io.Writer) {
+	if a.json {
+		return keptOut, keptErr
+	}
+	// Otherwise Go would end the process at the first write to a closed pipe.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	if out = (pipeline{os.Stdout, broken}); a.console != nil {
+		out = a.console.Output(out)
+	}
+	return io.MultiWriter(keptOut, out), io.MultiWriter(keptErr, pipeline{os.Stderr, broken})
+}
+
+// pipeline ends a program when its reader has gone, as SIGPIPE stops a command before `| head`.
 type pipeline struct {
 	file   *os.File
 	broken func() error
@@ -121,8 +132,13 @@ func (s *session) narrate(data event.Data, status client.Status) {
 		for _, name := range unwalledTools(status.Run.Manifest()) {
 			s.note("WARNING: the tool %s runs on %s, which is no security boundary.", name, status.Run.Manifest().Tools[name].Rung)
 		}
-		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeLexLimit(status)+describeImage(status)+describeCapsule(status))
+		s.chat("run %s on %s: %s", status.RunID, data.Rung, describeLimits(status.Run.Manifest(), data.Rung, data.Limits)+describeCommandLimit(status)+describeImage(status)+describeCapsule(status))
+		if s.console != nil {
+			s.lendConsole()
+		}
 	case event.RunReprovisioning:
+		// The next box has no stdin, so Ctrl-C must again be Bailey's.
+		s.console.Restore()
 		if status.Run.Planned {
 			s.chat("%s; going on from a checkpoint (attempt %d)", status.Run.Death.Message, status.Run.Attempt)
 			break
@@ -196,7 +212,7 @@ func (s *session) conclude(ctx context.Context, status client.Status) error {
 		s.status = brokenPipe
 	}
 	data := report{Status: status, Installation: status.Installation(), Upload: s.run.Upload, Stdout: s.stdout.String(), Stderr: s.stderr.String()}
-	for _, line := range describeDenials(status, deniedShown) {
+	for _, line := range describeDenials(status.Denied, deniedShown) {
 		s.chat("denied: %s", line)
 	}
 	if why := status.Problem; why != nil {

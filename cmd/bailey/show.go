@@ -146,7 +146,7 @@ func (s screen) request() {
 	s.rows("run", run)
 	s.rows("parent", describeParent(s.Status))
 	s.rows("goal", s.brief(s.Run.Manifest().Goal.Description, 160))
-	s.rows("command", s.brief(printable.Shell(s.Command...), screenWidth-headingWidth))
+	s.rows("command", s.brief(describeProgram(s.Status), screenWidth-headingWidth))
 	s.rows("workspace", s.brief(s.Run.Request.Workspace.Origin, 160))
 	s.rows("continues", string(s.Run.Request.Workspace.From))
 	if s.Run.Admission != nil {
@@ -160,7 +160,7 @@ func (s screen) request() {
 		s.rows("image", printable.Shell(string(s.Run.Request.Image())))
 	}
 	if s.Run.Started != nil {
-		s.rows("limits", s.brief(describeLimits(s.Run.Manifest(), s.Rung, s.Limits)+describeLexLimit(s.Status), 400))
+		s.rows("limits", s.brief(describeLimits(s.Run.Manifest(), s.Rung, s.Limits)+describeCommandLimit(s.Status), 400))
 	}
 }
 

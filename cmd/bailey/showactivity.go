@@ -17,6 +17,8 @@ func (s screen) activity() {
 	s.rows("hosts", s.table(s.Summary.Hosts, "call", func(row summary.Row) string {
 		return fmt.Sprintf("%s, %s sent, %s received", plural(row.Count, "call", "calls"), printable.Size(row.Sent), printable.Size(row.Received))
 	})...)
+	s.rows("execs", s.execs()...)
+	s.rows("transfers", s.table(s.Summary.Transfers, "transfer", times)...)
 	s.denials()
 	s.rows("irreversible", s.irreversible()...)
 	s.children()
@@ -53,6 +55,22 @@ func (s screen) attempts() (lines []string) {
 		line := fmt.Sprintf("%d: %s, %s, %s", a.Number, span(cmp.Or(a.To, s.Summary.To).Sub(a.From)),
 			plural(a.Checkpoints, "checkpoint", "checkpoints"), cmp.Or(a.End, "no end on record"))
 		lines = append(lines, s.brief(line, screenWidth-headingWidth))
+	}
+	return lines
+}
+
+func (s screen) execs() (lines []string) {
+	x := s.Summary.Execs
+	shown := x.Kept()
+	if shown = shown[len(shown)-min(len(shown), s.room(3)):]; uint64(len(shown)) < x.All.Count {
+		lines = append(lines, fmt.Sprintf("%d in all, %d failed; %d not listed", x.All.Count, x.All.Failed, x.All.Count-uint64(len(shown))))
+	}
+	for _, e := range shown {
+		// The status comes first, where no command can pass for one.
+		lines = append(lines, s.brief(strings.TrimSuffix(e.Status()+", "+e.Took(), ", ")+": "+e.Command, screenWidth-headingWidth))
+		if e.Why != "" {
+			lines = append(lines, "  "+s.brief(e.Why, screenWidth-headingWidth-2))
+		}
 	}
 	return lines
 }

@@ -34,6 +34,10 @@ func (r Run) Welcomes(order visit.Order, given grant.Grant) *problem.Problem {
 
 // Interruption explains a visit whose box went away, for a reason that may be nil.
 func (r Run) Interruption(why *problem.Problem) *problem.Problem {
+	if why != nil && (why.Reason == visit.Exhausted || why.Reason == "wall_clock") {
+		return problem.Failed(visit.Exhausted, "run %s ended during the call%s", r.Key.Run, because(why)).
+			Fix("open a box on its files, with a new budget: `bailey run --from %s --idle --detach`", r.Key.Run)
+	}
 	return problem.Failed(visit.Interrupted, "the box of run %s went away during the call%s", r.Key.Run, because(why)).
 		Fix("the call is not repeated, and a box that is rebuilt has the files of its last checkpoint; see `bailey show %s`", r.Key.Run)
 }

@@ -33,7 +33,9 @@ const (
 	TooMany    problem.Reason = "too_many_visits"
 	// Interrupted means that the box died or ended during the visit, which is never repeated.
 	Interrupted problem.Reason = "visit_interrupted"
-	TimedOut    problem.Reason = "visit_timed_out"
+	// Exhausted means that one of the run's budgets refused the visit, or ended the box during it.
+	Exhausted problem.Reason = "budget_exhausted"
+	TimedOut  problem.Reason = "visit_timed_out"
 	// Abandoned means that the client left, or vanished.
 	Abandoned problem.Reason = "visit_abandoned"
 	// Outside means that a path, or a link on it, leaves the workspace.
