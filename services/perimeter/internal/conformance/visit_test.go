@@ -113,6 +113,7 @@ const awaitDeath = `while kill -0 $(cat $1) 2>/dev/null; do sleep 0.05; done`
 
 func TestVisits(t *testing.T) {
 	everyRung(t, func(t *testing.T, r *rig) {
+		t.Parallel()
 		spec := r.idle()
 		spec.Env = append(spec.Env, "KEPT=box", "LAID=box")
 		b := r.start(spec, box.Ports{

@@ -202,7 +202,7 @@ func (s *visitor) feed(inputs chan<- []byte, started chan<- struct{}) {
 		for buffer := make([]byte, size); len(data) == 0 && !ended && s.ctx.Err() == nil; {
 			n, err := s.In.Read(buffer)
 			// One that only wraps io.EOF is a failure.
-			if data, ended = buffer[:n], err == io.EOF; err != nil && !ended { //nolint:errorlint // See above.
+			if data, ended = buffer[:n], err == io.EOF; err != nil && !ended {
 				s.fail(fmt.Errorf("reading the command's input: %w", err))
 			}
 		}
