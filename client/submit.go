@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"math"
 	"path/filepath"
 	"time"
 	"unicode/utf8"
@@ -138,8 +137,8 @@ func (c *Client) Submit(ctx context.Context, job Job) (*Run, error) {
 		}
 	}
 	if job.Tethered {
-		// It ends with the connection, and holds no output back.
-		if _, err := c.bus.Attach(run.key, func() uint64 { return math.MaxUint64 }); err != nil {
+		// It ends with the connection.
+		if _, err := c.bus.Attach(run.key.Tether(), func() uint64 { return 0 }); err != nil {
 			return nil, c.explain(err)
 		}
 	}

@@ -102,6 +102,10 @@ func (k Key) OutputSubject() string { return "bailey.output." + k.String() }
 // stream stores it.
 func (k Key) ReaderSubject() string { return "bailey.reader." + k.String() }
 
+// Tether is the key to which a tethered run's client attaches, so that no mere
+// reader keeps the run alive. It is no run's, since no id starts with "_".
+func (k Key) Tether() Key { return Key{Tenant: k.Tenant, Run: "_" + k.Run} }
+
 // DoorSubject is one of those on which the perimeter of the run's box answers visits. No stream stores it.
 func (k Key) DoorSubject(place string) string { return "bailey.door." + k.String() + "." + place }
 

@@ -156,7 +156,7 @@ func (a *attempt) serve(ctx context.Context) error {
 }
 
 func (a *attempt) haltWhenDeserted() {
-	if a.p.env.Bus.For(a.run.Key.Tenant).AwaitDeserted(a.unhalted, a.run.Key, nil) {
+	if a.p.env.Bus.For(a.run.Key.Tenant).AwaitDeserted(a.unhalted, a.run.Key.Tether(), nil) {
 		a.halt(halt{cause: event.CauseStopped, why: problem.Failed("client_gone", "the client that the run was tethered to is gone"), grace: budgetGrace})
 	}
 }
