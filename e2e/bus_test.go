@@ -63,6 +63,7 @@ func TestAStockClientRunsAJobAndReadsItsChain(t *testing.T) {
 	remote.bailey("ps", "--key", strings.Repeat("0", 64)).exits(8)
 	remote.bailey("apply", "last").exits(2)
 	remote.bailey("apply", "last", ".").exits(0).says("added")
+	remote.bailey("exec", remote.detach("sleep 600"), "--", "echo", "inside").exits(0).prints("inside\n")
 	w.bailey("serve", "all").exits(8).says("already running")
 	daemon.signal(syscall.SIGTERM)
 	daemon.wait().exits(0)

@@ -102,7 +102,7 @@ func open(options *server.Options, config Config) error {
 	}}
 	options.Nkeys = []*server.NkeyUser{{Nkey: config.ClientKey, Permissions: &server.Permissions{
 		Publish: &server.SubjectPermission{Allow: []string{
-			"bailey.request.*.*", "bailey.input.*.*", "bailey.probe", "_INBOX.>", "$O.>", "$JS.ACK.>", "$JS.FC.>",
+			"bailey.request.*.*", "bailey.input.*.*", "bailey.door.*.*.*", "bailey.probe", "_INBOX.>", "$O.>", "$JS.ACK.>", "$JS.FC.>",
 			"$JS.API.INFO", "$JS.API.STREAM.NAMES", "$JS.API.STREAM.LIST", "$JS.API.STREAM.INFO.*",
 			"$JS.API.STREAM.MSG.GET.*", "$JS.API.DIRECT.GET.>", "$JS.API.CONSUMER.>",
 			// The streams that hold the record refuse a purge, whoever asks.
