@@ -4,13 +4,13 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"regexp"
 	"strings"
 	"time"
 	"unicode/utf8"
 
 	"golang.org/x/term"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/internal/printable"
 )
 
@@ -44,8 +44,8 @@ type guard struct {
 const maxColour = 43
 
 var (
-	harmless   = regexp.MustCompile("\x1b\\[[0-9;]{0,40}m|\r")
-	halfColour = regexp.MustCompile("^\x1b(\\[[0-9;]*)?$")
+	harmless   = lazy.Regexp("\x1b\\[[0-9;]{0,40}m|\r")
+	halfColour = lazy.Regexp("^\x1b(\\[[0-9;]*)?$")
 )
 
 func (g *guard) Write(p []byte) (int, error) {
@@ -59,7 +59,7 @@ func (g *guard) Write(p []byte) (int, error) {
 // whole is how much of text ends in neither half a character nor half a colour.
 func whole(text []byte) int {
 	for at := max(len(text)-maxColour, 0); at < len(text); at++ {
-		if rest := text[at:]; !utf8.FullRune(rest) || rest[0] == 0x1b && halfColour.Match(rest) {
+		if rest := text[at:]; !utf8.FullRune(rest) || rest[0] == 0x1b && halfColour().Match(rest) {
 			return at
 		}
 	}
@@ -72,7 +72,7 @@ func (g *guard) flush(n int) error {
 	var safe strings.Builder
 	done := 0
 	if g.style == colouredText {
-		for _, at := range harmless.FindAllStringIndex(text, -1) {
+		for _, at := range harmless().FindAllStringIndex(text, -1) {
 			safe.WriteString(printable.Block(text[done:at[0]]) + text[at[0]:at[1]])
 			done = at[1]
 		}

@@ -8,7 +8,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -16,21 +15,22 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
 var (
-	tenantPattern = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+	tenantPattern = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,31}$`)
 	// A token from the store goes into filters, where a wildcard would make a
 	// purge take everything.
-	tokenPattern = regexp.MustCompile(`^[A-Za-z0-9_=-]{1,512}$`)
+	tokenPattern = lazy.Regexp(`^[A-Za-z0-9_=-]{1,512}$`)
 )
 
 // Bucket is the name of a tenant's object store.
 func Bucket(tenant string) string { return "bailey-blobs-" + tenant }
 
 func checkTenant(tenant string) error {
-	if !tenantPattern.MatchString(tenant) {
+	if !tenantPattern().MatchString(tenant) {
 		return problem.Invalid("tenant_invalid", "%.80q is not the name of a tenant", tenant).
 			Fix("Use 1 to 32 lowercase letters, digits, '_' and '-', starting with a letter or digit.")
 	}
@@ -134,7 +134,7 @@ func (b *bucket) list(ctx context.Context) (inventory, error) {
 	}
 	inv := inventory{at: info.TimeStamp, objects: map[string]bool{}, chunks: map[string]uint64{}}
 	for subject, count := range info.State.Subjects {
-		if nuid, ok := strings.CutPrefix(subject, b.chunkSubject("")); ok && tokenPattern.MatchString(nuid) {
+		if nuid, ok := strings.CutPrefix(subject, b.chunkSubject("")); ok && tokenPattern().MatchString(nuid) {
 			inv.chunks[nuid] = count
 		} else if token, ok := strings.CutPrefix(subject, b.metaSubject("")); ok {
 			if name, err := base64.URLEncoding.DecodeString(token); err == nil && b.metaSubject(string(name)) == subject {

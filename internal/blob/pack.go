@@ -75,7 +75,7 @@ func parsePack(name string, info jetstream.ObjectInfo) *pack {
 	index, err := base64.StdEncoding.DecodeString(info.Metadata[indexKey])
 	count := len(index) / indexRowSize
 	if err != nil || len(index)%indexRowSize != 0 || count == 0 || count > maxPackBlobs ||
-		!tokenPattern.MatchString(info.NUID) || info.Chunks == 0 || info.Chunks > maxPackChunks || info.Size > 2*maxPackSize {
+		!tokenPattern().MatchString(info.NUID) || info.Chunks == 0 || info.Chunks > maxPackChunks || info.Size > 2*maxPackSize {
 		return nil
 	}
 	p := &pack{name: name, nuid: info.NUID, chunks: uint64(info.Chunks), stored: int64(info.Size), slots: make([]slot, count)}

@@ -3,7 +3,6 @@ package bus
 import (
 	"context"
 	"errors"
-	"regexp"
 	"strconv"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -39,7 +39,7 @@ type publishing struct {
 	cancel  context.CancelCauseFunc
 }
 
-var quoted = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
+var quoted = lazy.Regexp(`"(?:[^"\\]|\\.)*"`)
 
 func (r *refusals) hear(_ *nats.Conn, _ *nats.Subscription, err error) {
 	r.mu.Lock()
@@ -50,7 +50,7 @@ func (r *refusals) hear(_ *nats.Conn, _ *nats.Subscription, err error) {
 	if !errors.Is(err, nats.ErrPermissionViolation) {
 		return
 	}
-	subject, _ := strconv.Unquote(quoted.FindString(err.Error())) // without one, no publish is ended early
+	subject, _ := strconv.Unquote(quoted().FindString(err.Error())) // without one, no publish is ended early
 	r.denial, r.deniedAt = problem.Refused(Denied, "the NATS server denied this credential the subject %.200q", subject).
 		Fix("use a credential whose role may do this"), time.Now()
 	for p := range r.waiting {

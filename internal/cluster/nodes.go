@@ -7,7 +7,6 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/broker"
 	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -28,7 +28,7 @@ type Node struct {
 	RoutePort uint16 `json:"route_port"`
 }
 
-var nodeText = regexp.MustCompile(`^(?:\[([0-9a-fA-F:.]{2,45})\]|([a-zA-Z0-9][a-zA-Z0-9._-]{0,252}))(?::(\d{1,5})(?::(\d{1,5}))?)?$`)
+var nodeText = lazy.Regexp(`^(?:\[([0-9a-fA-F:.]{2,45})\]|([a-zA-Z0-9][a-zA-Z0-9._-]{0,252}))(?::(\d{1,5})(?::(\d{1,5}))?)?$`)
 
 // ParseNodes reads one, three or five of HOST[:PORT[:ROUTEPORT]].
 func ParseNodes(texts []string) ([]Node, error) {
@@ -57,7 +57,7 @@ func ParseNodes(texts []string) ([]Node, error) {
 }
 
 func parseNode(text string) (node Node, ok bool) {
-	parts := nodeText.FindStringSubmatch(text)
+	parts := nodeText().FindStringSubmatch(text)
 	if parts == nil {
 		return node, false
 	}

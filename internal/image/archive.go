@@ -8,10 +8,10 @@ import (
 	"io"
 	"os"
 	"path"
-	"regexp"
 
 	"github.com/google/go-containerregistry/pkg/v1/tarball"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -102,10 +102,10 @@ func (c *Cache) loadArchive(ctx context.Context, path string, pin digest.Digest,
 
 // checkName compares a member with the digest that its name holds, if it holds one.
 func checkName(name string, id digest.Digest) error {
-	if named := hexDigest.FindString(name); named != "" && named != id.String() {
+	if named := hexDigest().FindString(name); named != "" && named != id.String() {
 		return corrupt("%.200q does not match its digest", name)
 	}
 	return nil
 }
 
-var hexDigest = regexp.MustCompile(`[0-9a-f]{64}`)
+var hexDigest = lazy.Regexp(`[0-9a-f]{64}`)

@@ -17,12 +17,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/bailey-runtime/bailey/internal/chain"
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -38,13 +38,13 @@ type Summary struct {
 	Last Kind
 }
 
-var opening = regexp.MustCompile(`^\s*(\[|\{\s*"(seq|prev_hash|event|hash)"\s*:)`)
+var opening = lazy.Regexp(`^\s*(\[|\{\s*"(seq|prev_hash|event|hash)"\s*:)`)
 
 // Recognise reports whether a log begins as lex-os's do, and consumes none of it.
 func Recognise(log *bufio.Reader) bool {
 	start, _ := log.Peek(1024) // A short or unreadable log is for its verifier to report.
 	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), start)
-	return opening.Match(text)
+	return opening().Match(text)
 }
 
 // Verify reads a log in UTF-8, or in UTF-16 with a byte order mark. Layout, the
@@ -70,7 +70,7 @@ func Verify(log io.Reader) (Summary, error) {
 
 func opensArray(text *bufio.Reader) bool {
 	start, _ := text.Peek(1024) // As in Recognise.
-	found := opening.FindSubmatch(start)
+	found := opening().FindSubmatch(start)
 	return found != nil && string(found[1]) == "["
 }
 

@@ -3,11 +3,12 @@
 package printable
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // Line escapes everything that could move the cursor, reorder the text or
@@ -43,14 +44,14 @@ func Clip(text string, limit int) string {
 	return strings.ToValidUTF8(text[:max(limit-len(mark), 0)], "") + mark
 }
 
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+=:,./-]+$`)
+var plainWord = lazy.Regexp(`^[A-Za-z0-9_@%+=:,./-]+$`)
 
 // Shell joins words so that a POSIX shell would split them the same way.
 func Shell(words ...string) string {
 	quoted := make([]string, len(words))
 	for i, word := range words {
 		quoted[i] = word
-		if !plainWord.MatchString(word) {
+		if !plainWord().MatchString(word) {
 			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 		}
 	}

@@ -17,11 +17,10 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
-	"sync"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -118,12 +117,8 @@ func (e *Entry) setPort(text string) error {
 // These are compiled on first use, since every box starts programs that link this package.
 var (
 	// Resolvers read "127.1" and "0x7f000001" as addresses, so those are no names.
-	endsInNumber = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(^|\.)([0-9]+|0[xX][0-9a-fA-F]*)\.?$`)
-	})
-	label = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?$`)
-	})
+	endsInNumber = lazy.Regexp(`(^|\.)([0-9]+|0[xX][0-9a-fA-F]*)\.?$`)
+	label        = lazy.Regexp(`^[A-Za-z0-9_]([A-Za-z0-9_-]{0,61}[A-Za-z0-9_])?$`)
 )
 
 func parseName(text string) (string, error) {

@@ -4,10 +4,10 @@ import (
 	"crypto/rand"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
@@ -31,13 +31,13 @@ const LocalTenant Tenant = "local"
 type RunID string
 
 var (
-	validTenant = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,31}$`)
-	validRunID  = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
+	validTenant = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,31}$`)
+	validRunID  = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
 )
 
 // Validate checks that t is safe in a subject, a bucket name and a path.
 func (t Tenant) Validate() error {
-	if !validTenant.MatchString(string(t)) {
+	if !validTenant().MatchString(string(t)) {
 		return problem.Invalid("bad_tenant", "%.80q is not a tenant name", t).
 			Fix("use up to 32 lowercase letters, digits, - and _, starting with a letter or digit")
 	}
@@ -46,7 +46,7 @@ func (t Tenant) Validate() error {
 
 // Validate checks that r is safe in a subject and a path.
 func (r RunID) Validate() error {
-	if !validRunID.MatchString(string(r)) {
+	if !validRunID().MatchString(string(r)) {
 		return problem.Invalid("bad_run_id", "%.80q is not a run id", r).
 			Fix("use up to 64 letters, digits, - and _, starting with a letter or digit")
 	}

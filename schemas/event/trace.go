@@ -1,9 +1,9 @@
 package event
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 )
 
@@ -12,11 +12,11 @@ const traceAttribute = "traceparent"
 // Trace is a W3C traceparent of version 00. The zero value is none.
 type Trace string
 
-var validTrace = regexp.MustCompile(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
+var validTrace = lazy.Regexp(`^00-[0-9a-f]{32}-[0-9a-f]{16}-[0-9a-f]{2}$`)
 
 // ParseTrace gives none for text that is no traceparent, as the standard asks.
 func ParseTrace(text string) Trace {
-	if !validTrace.MatchString(text) || strings.Trim(text[3:35], "0") == "" || strings.Trim(text[36:52], "0") == "" {
+	if !validTrace().MatchString(text) || strings.Trim(text[3:35], "0") == "" || strings.Trim(text[36:52], "0") == "" {
 		return ""
 	}
 	return Trace(text)

@@ -1,19 +1,19 @@
 package host
 
 import (
-	"regexp"
 	"time"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 )
 
 // ID names one perimeter's state directory, and so outlives its restarts.
 type ID string
 
-var validID = regexp.MustCompile(`^[a-z0-9][a-z0-9-]{0,62}$`)
+var validID = lazy.Regexp(`^[a-z0-9][a-z0-9-]{0,62}$`)
 
 // Valid reports whether id is safe in a subject, a key and a path.
-func (id ID) Valid() bool { return validID.MatchString(string(id)) }
+func (id ID) Valid() bool { return validID().MatchString(string(id)) }
 
 // Process names one run of a perimeter's process.
 type Process string

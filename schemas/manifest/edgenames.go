@@ -2,9 +2,9 @@ package manifest
 
 import (
 	"net/netip"
-	"regexp"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/egress"
 )
 
@@ -19,15 +19,15 @@ const (
 func EveryMapping() HostMapping { return HostMapping{Name: everyHost} }
 
 var (
-	secretName  = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
-	commandName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
+	secretName  = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
+	commandName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$`)
 )
 
 // ParseSecretName refuses EverySecret. Its error, a *problem.Problem, does not
 // quote text, which may be a key given in the name's place.
 func ParseSecretName(text string) (SecretName, error) {
 	switch {
-	case !secretName.MatchString(text):
+	case !secretName().MatchString(text):
 		return "", invalid("a secret's name is a variable's: up to 64 letters, digits and _, with no digit first").
 			Fix("give the name alone, such as ANTHROPIC_API_KEY; `bailey secret set NAME` reads the value from stdin")
 	case strings.HasPrefix(text, "BAILEY_") || text == "PATH" || text == "HOME":
@@ -41,7 +41,7 @@ func (n SecretName) Placeholder() string { return "bailey-placeholder-" + string
 
 // ParseCommandName refuses EveryCommand. Its errors are of type *problem.Problem.
 func ParseCommandName(text string) (CommandName, error) {
-	if !commandName.MatchString(text) {
+	if !commandName().MatchString(text) {
 		return "", invalid("%.80q is not a command's name", text).
 			Fix("use up to 64 letters, digits, dots, - and _, starting with a letter or digit")
 	}

@@ -1,10 +1,10 @@
 package manifest
 
 import (
-	"regexp"
 	"strings"
 	"unicode"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 )
 
@@ -31,7 +31,7 @@ const (
 
 const pinMark = "@sha256:"
 
-var registryReference = regexp.MustCompile(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9])[A-Za-z0-9_.:/-]*$`)
+var registryReference = lazy.Regexp(`^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9])[A-Za-z0-9_.:/-]*$`)
 
 // Pin returns the digest that i ends in, or zero.
 func (i Image) Pin() digest.Digest {
@@ -79,7 +79,7 @@ func (i Image) check() *fault {
 		return blame(f, "rename it", "holds a control character: %.200q", i)
 	case strings.Contains(source, pinMark) || i != i.Unpinned() && i.Pin().IsZero():
 		return blame(f, "end it in @sha256: and 64 lowercase hex digits", "has a digest that is not well formed: %.200q", i)
-	case source == "" || kind == ImageRegistry && !registryReference.MatchString(source):
+	case source == "" || kind == ImageRegistry && !registryReference().MatchString(source):
 		return blame(f, forms, "names no image: %.200q", i)
 	}
 	return nil

@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 var (
-	labelName  = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]*$`)
-	labelValue = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	labelName  = lazy.Regexp(`^[a-z0-9][a-z0-9._/-]*$`)
+	labelValue = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 )
 
 // LabelName is the left side of a label, such as "region".
@@ -24,14 +25,14 @@ type LabelValue string
 type Labels map[LabelName]LabelValue
 
 func parseLabelName(text string) (LabelName, error) {
-	if len(text) > MaxLabelSize || !labelName.MatchString(text) {
+	if len(text) > MaxLabelSize || !labelName().MatchString(text) {
 		return "", invalid("%.80q is not a label's name", text).Fix("use up to %d of a-z 0-9 . _ / -, starting with a letter or digit", MaxLabelSize)
 	}
 	return LabelName(text), nil
 }
 
 func parseLabelValue(text string) (LabelValue, error) {
-	if len(text) > MaxLabelSize || !labelValue.MatchString(text) {
+	if len(text) > MaxLabelSize || !labelValue().MatchString(text) {
 		return "", invalid("%.80q is not a label's value", text).Fix("use up to %d of A-Z a-z 0-9 . _ -, starting with a letter or digit", MaxLabelSize)
 	}
 	return LabelValue(text), nil

@@ -3,7 +3,8 @@ package manifest
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // Parse reads and validates a manifest in JSON or YAML, encoded as UTF-8 or
@@ -23,7 +24,7 @@ func load(data []byte, read reader, check func() *fault) error {
 		return err
 	}
 	syntax := readYAML
-	if looksLikeJSON.MatchString(text) {
+	if looksLikeJSON().MatchString(text) {
 		syntax = readJSON
 	}
 	root, err := syntax(text)
@@ -35,7 +36,7 @@ func load(data []byte, read reader, check func() *fault) error {
 
 // looksLikeJSON picks the reader from the opening alone. Falling back to YAML
 // when JSON fails would give a slip such as a missing colon some other meaning.
-var looksLikeJSON = regexp.MustCompile(`^\s*(\[|/[/*]|\{\s*(["}/]|$))`)
+var looksLikeJSON = lazy.Regexp(`^\s*(\[|/[/*]|\{\s*(["}/]|$))`)
 
 // UnmarshalJSON is Parse, so a manifest inside a message meets the same rules
 // as one in a file.

@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/money"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -19,12 +20,12 @@ func ParsePrices(data []byte) (prices []Price, err error) {
 	return prices, nil
 }
 
-var aboutManifests = regexp.MustCompile("(, or )?" + regexp.QuoteMeta(startFromSample) + "|(the|one) manifest")
+var aboutManifests = lazy.Regexp("(, or )?" + regexp.QuoteMeta(startFromSample) + "|(the|one) manifest")
 
 // reworded makes the shared reader's errors speak of a price file.
 func reworded(err error) error {
 	reword := func(text string) string {
-		return aboutManifests.ReplaceAllStringFunc(text, func(found string) string {
+		return aboutManifests().ReplaceAllStringFunc(text, func(found string) string {
 			return map[string]string{
 				"the manifest": "the price file", "one manifest": "one list",
 				startFromSample: "write prices: [{model: NAME, input: 3, output: 15}], or remove the file",
@@ -72,7 +73,7 @@ func (p Price) calls() string {
 	return text
 }
 
-var priceName = regexp.MustCompile(`^[!-~]{1,128}$`)
+var priceName = lazy.Regexp(`^[!-~]{1,128}$`)
 
 func checkPrices(prices []Price, limit int) *fault {
 	const f field = "prices"
@@ -93,9 +94,9 @@ func checkPrices(prices []Price, limit int) *fault {
 func (p Price) check(f field) *fault {
 	const fix = "write it as the provider does: up to 128 ASCII characters, with no spaces"
 	switch {
-	case !priceName.MatchString(p.Model):
+	case !priceName().MatchString(p.Model):
 		return blame(f.dot("model"), fix, "is %.80q, which is no model's name", p.Model)
-	case p.Tier != "" && !priceName.MatchString(p.Tier):
+	case p.Tier != "" && !priceName().MatchString(p.Tier):
 		return blame(f.dot("tier"), fix, "is %.80q, which is no tier's name", p.Tier)
 	}
 	for _, n := range append(p.figures(), figure{"above_tokens", p.AboveTokens, true, MaxTokens}) {

@@ -2,9 +2,10 @@ package manifest
 
 import (
 	"math/big"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // Bytes is a size.
@@ -21,13 +22,13 @@ const (
 
 var (
 	// A leading zero is left out, since YAML parsers disagree on whether it means octal.
-	decimalText = regexp.MustCompile(`^-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$`)
-	sizeText    = regexp.MustCompile(`^([0-9.]+) ?(?:([KMGTP])I?)?B?$`)
+	decimalText = lazy.Regexp(`^-?((0|[1-9][0-9]*)(\.[0-9]+)?|\.[0-9]+)([eE][-+]?[0-9]{1,3})?$`)
+	sizeText    = lazy.Regexp(`^([0-9.]+) ?(?:([KMGTP])I?)?B?$`)
 )
 
 // parseDecimal reads a number exactly, so that no digit of a uint64 is lost.
 func parseDecimal(text string) (*big.Rat, bool) {
-	if len(text) > maxNumberSize || !decimalText.MatchString(text) {
+	if len(text) > maxNumberSize || !decimalText().MatchString(text) {
 		return nil, false
 	}
 	return new(big.Rat).SetString(text)
@@ -38,7 +39,7 @@ func parseDecimal(text string) (*big.Rat, bool) {
 func ParseBytes(text string) (Bytes, error) {
 	const fix = "write a size such as 512M, 2G or 1.5GiB"
 	number, unit := strings.TrimSpace(text), ""
-	if parts := sizeText.FindStringSubmatch(strings.ToUpper(number)); parts != nil {
+	if parts := sizeText().FindStringSubmatch(strings.ToUpper(number)); parts != nil {
 		number, unit = parts[1], parts[2]
 	}
 	size, ok := parseDecimal(number)

@@ -3,9 +3,10 @@ package manifest
 import (
 	"encoding/json"
 	"errors"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // jsonReader walks text that is known to be valid JSON.
@@ -104,11 +105,11 @@ func (r *jsonReader) container(n node, opening json.Delim, depth int) (node, err
 	return n, nil
 }
 
-var jsonEscape = regexp.MustCompile(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
+var jsonEscape = lazy.Regexp(`(?i)\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)|\\.`)
 
 // hasLoneSurrogate finds what encoding/json would silently turn into U+FFFD.
 func hasLoneSurrogate(literal string) bool {
-	for _, escape := range jsonEscape.FindAllStringSubmatch(literal, -1) {
+	for _, escape := range jsonEscape().FindAllStringSubmatch(literal, -1) {
 		if escape[1] != "" {
 			return true
 		}

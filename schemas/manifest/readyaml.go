@@ -3,10 +3,11 @@ package manifest
 import (
 	"errors"
 	"io"
-	"regexp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 func readYAML(text string) (node, error) {
@@ -71,7 +72,7 @@ func fromYAML(y *yaml.Node, depth int) (node, error) {
 	return n, nil
 }
 
-var yamlErrorPrefix = regexp.MustCompile(`^yaml: (line \d+: )?`)
+var yamlErrorPrefix = lazy.Regexp(`^yaml: (line \d+: )?`)
 
 func yamlSyntaxProblem(text string, err error) error {
 	offset := yamlErrorOffset(text, err)
@@ -90,7 +91,7 @@ func yamlSyntaxProblem(text string, err error) error {
 	case strings.Contains(line, `\`):
 		fix = "put a value that holds a backslash in single quotes"
 	}
-	cause := yamlErrorPrefix.ReplaceAllString(err.Error(), "")
+	cause := yamlErrorPrefix().ReplaceAllString(err.Error(), "")
 	return positionAfter(text[:offset]).mark(invalid("not valid YAML: %.200s", cause).Fix("%s", fix))
 }
 

@@ -1,9 +1,9 @@
 package manifest
 
 import (
-	"regexp"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -13,8 +13,8 @@ import (
 const ReasonNoSuchTool problem.Reason = "no_such_tool"
 
 var (
-	toolName = regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]*$`)
-	lowerHex = regexp.MustCompile(`^[0-9a-f]*$`)
+	toolName = lazy.Regexp(`^[A-Za-z][A-Za-z0-9_-]*$`)
+	lowerHex = lazy.Regexp(`^[0-9a-f]*$`)
 )
 
 // ToolName names one of a manifest's tools.
@@ -22,7 +22,7 @@ type ToolName string
 
 // ParseToolName reads a tool's name. Its errors are of type *problem.Problem.
 func ParseToolName(text string) (ToolName, error) {
-	if len(text) > MaxToolNameSize || !toolName.MatchString(text) {
+	if len(text) > MaxToolNameSize || !toolName().MatchString(text) {
 		return "", invalid("%.80q is not a tool's name", text).Fix("use up to %d letters, digits, - and _, starting with a letter", MaxToolNameSize)
 	}
 	return ToolName(text), nil
@@ -104,7 +104,7 @@ const EverySigner Signer = "*"
 func ParseSigner(text string) (Signer, error) {
 	const digits = 64
 	key := strings.ToLower(text)
-	if len(key) != digits || !lowerHex.MatchString(key) {
+	if len(key) != digits || !lowerHex().MatchString(key) {
 		return "", invalid("a signer is a public key of exactly %d hex digits", digits).
 			Fix("give the public key that `bailey capsule keygen` printed")
 	}

@@ -5,10 +5,9 @@ import (
 	"fmt"
 	"math"
 	"math/big"
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -29,9 +28,7 @@ const MaxWritten = 1_000_000_000 * Dollar
 const ReasonBadAmount problem.Reason = "bad_amount"
 
 // decimal is compiled on first use, since every box starts programs that link this package.
-var decimal = sync.OnceValue(func() *regexp.Regexp {
-	return regexp.MustCompile(`^([0-9]{1,20}(\.[0-9]{1,20})?|\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?$`)
-})
+var decimal = lazy.Regexp(`^([0-9]{1,20}(\.[0-9]{1,20})?|\.[0-9]{1,20})([eE][-+]?[0-9]{1,2})?$`)
 
 // Parse reads dollars, such as "2.50" or "$5". Its errors are of type *problem.Problem.
 func Parse(text string) (Amount, error) {

@@ -1,12 +1,11 @@
 package route
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/money"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -20,12 +19,8 @@ const (
 
 // These are compiled on first use, since every box starts programs that link this package.
 var (
-	methodName = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^[A-Za-z][A-Za-z-]{0,23}$`)
-	})
-	commonMethod = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
-	})
+	methodName   = lazy.Regexp(`^[A-Za-z][A-Za-z-]{0,23}$`)
+	commonMethod = lazy.Regexp(`(?i)^(GET|HEAD|POST|PUT|PATCH|DELETE|OPTIONS)$`)
 )
 
 // ParseMethod reads a method in any case. Its errors are of type *problem.Problem.

@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/home"
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -44,13 +44,13 @@ func claim(ctx context.Context, dir string, id host.ID) (holder host.Holder, rel
 	return host.Holder{Host: id, Process: host.Process(randomName(12))}, func() { lock.Close() }, nil
 }
 
-var notInID = regexp.MustCompile(`[^a-z0-9]+`)
+var notInID = lazy.Regexp(`[^a-z0-9]+`)
 
 func hostID(path string) (host.ID, error) {
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
 		name, _ := os.Hostname() // the name is only a help to people
-		name = notInID.ReplaceAllString(strings.ToLower(name), "-")
+		name = notInID().ReplaceAllString(strings.ToLower(name), "-")
 		text = []byte(strings.TrimLeft(fmt.Sprintf("%.40s-%s\n", name, randomName(6)), "-"))
 		err = home.WriteFile(path, text)
 	}

@@ -3,22 +3,23 @@ package console
 import (
 	"io"
 	"os"
-	"regexp"
 	"time"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // WayOut tells the user how to leave a program that does not answer.
 const WayOut = "Ctrl-] three times in a second"
 
 // escapeKey is Ctrl-], also as kitty's and xterm's keyboard modes report it.
-var escapeKey = regexp.MustCompile("\x1d|\x1b\\[93;5(:1)?u|\x1b\\[27;5;93~")
+var escapeKey = lazy.Regexp("\x1d|\x1b\\[93;5(:1)?u|\x1b\\[27;5;93~")
 
 // presses holds the times of the last three.
 type presses [3]time.Time
 
 // escapes reports whether these keys complete the way out.
 func (p *presses) escapes(keys []byte, now time.Time) bool {
-	for range escapeKey.FindAllIndex(keys, len(p)) {
+	for range escapeKey().FindAllIndex(keys, len(p)) {
 		if *p = (presses{p[1], p[2], now}); now.Sub(p[0]) <= time.Second {
 			return true
 		}

@@ -36,7 +36,7 @@ const maxSteps = 64
 // It follows links, shebangs, virtual environments and version managers, but
 // not shared libraries outside an installation, or what a script goes on to run.
 func Flags(program string, h Host) (flags []string, ok bool) {
-	if !filepath.IsAbs(h.Home) || !filepath.IsAbs(program) && !plainName.MatchString(program) {
+	if !filepath.IsAbs(h.Home) || !filepath.IsAbs(program) && !plainName().MatchString(program) {
 		return nil, false
 	}
 	h.Home = filepath.Clean(h.Home)

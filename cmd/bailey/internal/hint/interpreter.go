@@ -2,9 +2,10 @@ package hint
 
 import (
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // shebang lists the programs that the first line of a script runs.
@@ -28,14 +29,14 @@ func shebang(file string) []string {
 	return words[:1]
 }
 
-var venvHome = regexp.MustCompile(`(?m)^home\s*=\s*(/.*\S)`)
+var venvHome = lazy.Regexp(`(?m)^home\s*=\s*(/.*\S)`)
 
 // venvInterpreters lists the Pythons of the virtual environment that holds file:
 // its own, and the one that it was made from, which has the standard library.
 // Neither need be named by a link or a shebang.
 func venvInterpreters(file string) []string {
 	bin := filepath.Dir(file)
-	home := venvHome.FindStringSubmatch(readStart(filepath.Join(filepath.Dir(bin), "pyvenv.cfg")))
+	home := venvHome().FindStringSubmatch(readStart(filepath.Join(filepath.Dir(bin), "pyvenv.cfg")))
 	if home == nil {
 		return nil
 	}

@@ -8,12 +8,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // lookPath finds the file that the caller's shell would end up running for
 // name. It sees through version managers, whose stand-ins need a writable home.
 func (h Host) lookPath(name string) (file string, found bool) {
-	if !plainName.MatchString(name) {
+	if !plainName().MatchString(name) {
 		return "", false
 	}
 	for _, dir := range filepath.SplitList(h.Path) {
@@ -62,18 +64,18 @@ func (h Host) shimVersions(root string) []string {
 }
 
 var (
-	rustChannel = regexp.MustCompile(`(?m)^\s*channel\s*=\s*["']([^"']+)["']`)
-	rustDefault = regexp.MustCompile(`(?m)^\s*default_toolchain\s*=\s*["']([^"']+)["']`)
+	rustChannel = lazy.Regexp(`(?m)^\s*channel\s*=\s*["']([^"']+)["']`)
+	rustDefault = lazy.Regexp(`(?m)^\s*default_toolchain\s*=\s*["']([^"']+)["']`)
 )
 
 // rustToolchains lists the installations of the toolchain that rustup would pick.
 func (h Host) rustToolchains() []string {
 	root := cmp.Or(h.getenv("RUSTUP_HOME"), filepath.Join(h.Home, ".rustup"))
 	local := strings.TrimSpace(h.nearest("rust-toolchain", "rust-toolchain.toml"))
-	if !plainName.MatchString(local) {
-		local = captured(rustChannel, local)
+	if !plainName().MatchString(local) {
+		local = captured(rustChannel(), local)
 	}
-	name := cmp.Or(h.getenv("RUSTUP_TOOLCHAIN"), local, captured(rustDefault, readStart(filepath.Join(root, "settings.toml"))))
+	name := cmp.Or(h.getenv("RUSTUP_TOOLCHAIN"), local, captured(rustDefault(), readStart(filepath.Join(root, "settings.toml"))))
 	return installed(filepath.Join(root, "toolchains"), name, "-")
 }
 
@@ -81,7 +83,7 @@ func (h Host) rustToolchains() []string {
 // else those that continue it after separator, as 3.12.1 does 3.12.
 func installed(dir, version, separator string) []string {
 	// The version can come from a project's file, so it must not be a path.
-	if !plainName.MatchString(version) || !filepath.IsAbs(dir) {
+	if !plainName().MatchString(version) || !filepath.IsAbs(dir) {
 		return nil
 	}
 	if holdsAny(dir, version) {

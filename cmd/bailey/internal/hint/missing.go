@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 const (
@@ -15,20 +17,20 @@ const (
 )
 
 // complaints match one line each, and capture the program.
-var complaints = []*regexp.Regexp{
+var complaints = []func() *regexp.Regexp{
 	// bash and zsh
-	regexp.MustCompile(`: (\S+): bad interpreter: No such file or directory$`),
-	regexp.MustCompile(`: bad interpreter: (\S+): no such file or directory$`),
-	regexp.MustCompile(`: command not found: (\S+)$`),
-	regexp.MustCompile(`: (\S+): cannot execute: required file not found$`),
-	regexp.MustCompile(`^(?:\S*/)?bash: (?:line \d+: )?(/\S+): No such file or directory$`),
+	lazy.Regexp(`: (\S+): bad interpreter: No such file or directory$`),
+	lazy.Regexp(`: bad interpreter: (\S+): no such file or directory$`),
+	lazy.Regexp(`: command not found: (\S+)$`),
+	lazy.Regexp(`: (\S+): cannot execute: required file not found$`),
+	lazy.Regexp(`^(?:\S*/)?bash: (?:line \d+: )?(/\S+): No such file or directory$`),
 	// dash, bash, BusyBox and make before 4.3
-	regexp.MustCompile(`: (\S+): (?:[Cc]ommand )?not found$`),
+	lazy.Regexp(`: (\S+): (?:[Cc]ommand )?not found$`),
 	// make and env. From any other program these words are about a data file.
-	regexp.MustCompile(`^g?make(?:\[\d+\])?: (\S+): No such file or directory$`),
-	regexp.MustCompile(`^(?:\S*/)?env: (?:can't execute )?['‘"]?([^\s'’"]+)['’"]?: No such file or directory$`),
+	lazy.Regexp(`^g?make(?:\[\d+\])?: (\S+): No such file or directory$`),
+	lazy.Regexp(`^(?:\S*/)?env: (?:can't execute )?['‘"]?([^\s'’"]+)['’"]?: No such file or directory$`),
 	// Go's os/exec
-	regexp.MustCompile(`"(\S+)": executable file not found in \$PATH$`),
+	lazy.Regexp(`"(\S+)": executable file not found in \$PATH$`),
 }
 
 // MissingProgram finds the last complaint in a box's stderr that a program does
@@ -38,7 +40,7 @@ func MissingProgram(stderrTail string) (name string, ok bool) {
 	lines := strings.Split(stderrTail[max(len(stderrTail)-MaxTail, 0):], "\n")
 	for _, line := range slices.Backward(lines) {
 		for _, complaint := range complaints {
-			if match := complaint.FindStringSubmatch(strings.TrimSpace(line)); match != nil && isProgram(match[1]) {
+			if match := complaint().FindStringSubmatch(strings.TrimSpace(line)); match != nil && isProgram(match[1]) {
 				return match[1], true
 			}
 		}
@@ -47,11 +49,11 @@ func MissingProgram(stderrTail string) (name string, ok bool) {
 }
 
 var (
-	plainName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.+@-]*$`)
-	plainPath = regexp.MustCompile(`^(/[A-Za-z0-9_.+@-]+)+$`)
+	plainName = lazy.Regexp(`^[A-Za-z0-9_][A-Za-z0-9_.+@-]*$`)
+	plainPath = lazy.Regexp(`^(/[A-Za-z0-9_.+@-]+)+$`)
 )
 
 // isProgram leaves out relative paths: they are in the workspace, where no mount helps.
 func isProgram(text string) bool {
-	return len(text) <= MaxProgram && (plainName.MatchString(text) || plainPath.MatchString(text) && filepath.Clean(text) == text)
+	return len(text) <= MaxProgram && (plainName().MatchString(text) || plainPath().MatchString(text) && filepath.Clean(text) == text)
 }

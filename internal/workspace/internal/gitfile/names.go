@@ -7,6 +7,8 @@ import (
 	"regexp"
 	"strings"
 	"unicode"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // IsDotGit reports whether some file system would take name for ".git". They
@@ -58,13 +60,13 @@ const (
 
 var roles = []struct {
 	role    Role
-	pattern *regexp.Regexp
+	pattern func() *regexp.Regexp
 }{
-	{Object, regexp.MustCompile(`^(objects/[0-9a-f]{2}/[0-9a-f]{38,62}|objects/pack/(pack|loose)-[0-9a-f]+\.(pack|idx|rev|mtimes|promisor)|lfs/objects/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{64}|sharedindex\.[0-9a-f]+)$`)},
-	{Ref, regexp.MustCompile(`^(HEAD|packed-refs)$`)},
-	{Index, regexp.MustCompile(`^index$`)},
-	{State, regexp.MustCompile(`^(shallow|MERGE_(HEAD|MSG|MODE)|CHERRY_PICK_HEAD|REVERT_HEAD|reftable/(tables\.list|[0-9a-fx-]+\.(ref|log)))$`)},
-	{Scratch, regexp.MustCompile(`^(COMMIT_EDITMSG|FETCH_HEAD|ORIG_HEAD|REBASE_HEAD|AUTO_MERGE|description|gc\.(log|pid)|info/refs|hooks/[a-z0-9-]+\.sample|objects/info/(packs|commit-graph|commit-graphs/.*)|objects/pack/(multi-pack-index.*|.*\.(bitmap|keep)))$`)},
+	{Object, lazy.Regexp(`^(objects/[0-9a-f]{2}/[0-9a-f]{38,62}|objects/pack/(pack|loose)-[0-9a-f]+\.(pack|idx|rev|mtimes|promisor)|lfs/objects/[0-9a-f]{2}/[0-9a-f]{2}/[0-9a-f]{64}|sharedindex\.[0-9a-f]+)$`)},
+	{Ref, lazy.Regexp(`^(HEAD|packed-refs)$`)},
+	{Index, lazy.Regexp(`^index$`)},
+	{State, lazy.Regexp(`^(shallow|MERGE_(HEAD|MSG|MODE)|CHERRY_PICK_HEAD|REVERT_HEAD|reftable/(tables\.list|[0-9a-fx-]+\.(ref|log)))$`)},
+	{Scratch, lazy.Regexp(`^(COMMIT_EDITMSG|FETCH_HEAD|ORIG_HEAD|REBASE_HEAD|AUTO_MERGE|description|gc\.(log|pid)|info/refs|hooks/[a-z0-9-]+\.sample|objects/info/(packs|commit-graph|commit-graphs/.*)|objects/pack/(multi-pack-index.*|.*\.(bitmap|keep)))$`)},
 }
 
 // RoleOf classifies a path inside a Git directory.
@@ -76,7 +78,7 @@ func RoleOf(path string) Role {
 		return Ref
 	}
 	for _, r := range roles {
-		if r.pattern.MatchString(path) {
+		if r.pattern().MatchString(path) {
 			return r.role
 		}
 	}

@@ -2,8 +2,9 @@ package gitfile
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // Head is the name of the ref that is checked out.
@@ -20,21 +21,21 @@ const Malformed Target = "malformed"
 type Refs map[string]Target
 
 var (
-	objectID   = regexp.MustCompile(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
-	badRefPart = regexp.MustCompile(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[./]$`)
+	objectID   = lazy.Regexp(`^([0-9a-f]{40}|[0-9a-f]{64})$`)
+	badRefPart = lazy.Regexp(`[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|\.lock(/|$)|[./]$`)
 )
 
 // ValidRef reports whether name is a ref that may be taken from a box. Those
 // under refs/replace are not: they make Git show one commit in place of another.
 func ValidRef(name string) bool {
 	return strings.HasPrefix(name, "refs/") && !strings.HasPrefix(Fold(name)+"/", "refs/replace/") &&
-		!badRefPart.MatchString(name) && !InDotGit(name)
+		!badRefPart().MatchString(name) && !InDotGit(name)
 }
 
 // ParseTarget reads HEAD or a loose ref.
 func ParseTarget(data []byte) Target {
 	text := strings.TrimSpace(string(data))
-	if name, symbolic := strings.CutPrefix(text, "ref: "); symbolic && ValidRef(name) || objectID.MatchString(text) {
+	if name, symbolic := strings.CutPrefix(text, "ref: "); symbolic && ValidRef(name) || objectID().MatchString(text) {
 		return Target(text)
 	}
 	return Malformed
@@ -56,7 +57,7 @@ func ParsePacked(data []byte) (Refs, bool) {
 			continue
 		}
 		id, name, found := strings.Cut(strings.TrimSpace(string(line)), " ")
-		if !found || !objectID.MatchString(id) {
+		if !found || !objectID().MatchString(id) {
 			return nil, false
 		}
 		if ValidRef(name) {

@@ -5,9 +5,10 @@ package secret
 import (
 	"bytes"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // Kind says, for people, what a file looks like. The empty Kind is no secret.
@@ -63,11 +64,11 @@ func ByName(file string) Kind {
 }
 
 var (
-	armour   = regexp.MustCompile(`(?m)^\s*-----BEGIN [A-Z0-9 ]*(PRIVATE KEY|NKEY SEED)|^AGE-SECRET-KEY-1`)
-	keyStart = regexp.MustCompile(`^\s*(-----BEGIN |Bag Attributes|# created: |AGE-SECRET-KEY-1)`)
-	jsonKey  = regexp.MustCompile(`"private_key"\s*:\s*"-----BEGIN `)
+	armour   = lazy.Regexp(`(?m)^\s*-----BEGIN [A-Z0-9 ]*(PRIVATE KEY|NKEY SEED)|^AGE-SECRET-KEY-1`)
+	keyStart = lazy.Regexp(`^\s*(-----BEGIN |Bag Attributes|# created: |AGE-SECRET-KEY-1)`)
+	jsonKey  = lazy.Regexp(`"private_key"\s*:\s*"-----BEGIN `)
 	// A value that starts with "$" names a variable, and is no secret itself.
-	assignment = regexp.MustCompile(`(?im)^[^#;\n]*(token|_auth|"auth|authident|password|secret|_key)"?[ \t]*[=:][ \t]*["']?[^\s"'$]|://[^/\s:@]+:[^/\s@$]+@`)
+	assignment = lazy.Regexp(`(?im)^[^#;\n]*(token|_auth|"auth|authident|password|secret|_key)"?[ \t]*[=:][ \t]*["']?[^\s"'$]|://[^/\s:@]+:[^/\s@$]+@`)
 
 	keyFiles     = []string{".pem", ".key", ".asc", ".crt", ".creds"}
 	settingFiles = []string{".npmrc", ".pypirc", ".yarnrc", ".yarnrc.yml", ".envrc", ".my.cnf", ".terraformrc", "pip.conf"}
@@ -92,10 +93,10 @@ func ByContent(file string, head []byte) Kind {
 	head = bytes.TrimPrefix(head, []byte("\xef\xbb\xbf"))
 	extension := path.Ext(file)
 	switch {
-	case (slices.Contains(keyFiles, extension) || keyStart.Match(head)) && armour.Match(head),
-		extension == ".json" && jsonKey.Match(head):
+	case (slices.Contains(keyFiles, extension) || keyStart().Match(head)) && armour().Match(head),
+		extension == ".json" && jsonKey().Match(head):
 		return PrivateKey
-	case isSettings(file) && assignment.Match(head):
+	case isSettings(file) && assignment().Match(head):
 		return Login
 	}
 	return ""

@@ -9,11 +9,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"time"
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -30,7 +30,7 @@ const (
 // Registry is a directory of commands. The zero value holds only DeleteAll.
 type Registry struct{ Dir string }
 
-var fileName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
+var fileName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._-]{0,127}$`)
 
 // Load reads a command afresh, so that an operator who removes one stops its use at once.
 func (r Registry) Load(name manifest.CommandName) (Command, error) {
@@ -38,7 +38,7 @@ func (r Registry) Load(name manifest.CommandName) (Command, error) {
 		return deleteAll()
 	}
 	for _, extension := range []string{".yaml", ".yml", ".json"} {
-		if r.Dir == "" || !fileName.MatchString(string(name)) {
+		if r.Dir == "" || !fileName().MatchString(string(name)) {
 			break
 		}
 		command, err := read(filepath.Join(r.Dir, string(name)+extension))

@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"syscall"
 	"time"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
@@ -21,7 +21,7 @@ const fixInstall = "Put `firecracker` and `jailer` from one release at https://g
 // answerPatience bounds a program that is only asked about itself.
 const answerPatience = 20 * time.Second
 
-var versionLine = regexp.MustCompile(`^(Firecracker|Jailer) v([0-9][0-9A-Za-z.+-]{0,63})\s`)
+var versionLine = lazy.Regexp(`^(Firecracker|Jailer) v([0-9][0-9A-Za-z.+-]{0,63})\s`)
 
 // install is a pair of programs that work together.
 type install struct {
@@ -97,7 +97,7 @@ func version(ctx context.Context, path, product string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	match := versionLine.FindStringSubmatch(answer)
+	match := versionLine().FindStringSubmatch(answer)
 	if match == nil || match[1] != product {
 		return "", fmt.Errorf("%s does not call itself %s: %s", path, product, answer)
 	}

@@ -7,11 +7,11 @@ import (
 	"io"
 	"net"
 	"os"
-	"regexp"
 	"time"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/vm"
 )
 
@@ -26,7 +26,7 @@ const (
 	vsockPatience = time.Second
 )
 
-var greeting = regexp.MustCompile(`^OK [0-9]+\n$`)
+var greeting = lazy.Regexp(`^OK [0-9]+\n$`)
 
 // dial connects to a socket in the root of the jail. The VMM owns that
 // directory, so a link there is not followed. Going through a descriptor also
@@ -84,7 +84,7 @@ func handshake(conn net.Conn) error {
 			return err
 		}
 	}
-	if !greeting.Match(line) {
+	if !greeting().Match(line) {
 		return fmt.Errorf("its vsock answered %q", line)
 	}
 	_, err := conn.Write([]byte{vm.VsockTaken})

@@ -2,9 +2,9 @@ package gateway
 
 import (
 	"context"
-	"regexp"
 	"sync"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/fold"
@@ -17,14 +17,14 @@ const maxKeys = 1024
 
 const reasonDropped problem.Reason = "dropped"
 
-var keyText = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._:/@=+-]{0,127}$`)
+var keyText = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9._:/@=+-]{0,127}$`)
 
 // keyOf falls back on the arguments, so that a program which knows nothing of keys is safe too.
 func keyOf(given string, arguments digest.Digest) (string, *refusal) {
 	if given == "" {
 		return arguments.String(), nil
 	}
-	if !keyText.MatchString(given) {
+	if !keyText().MatchString(given) {
 		return "", refuseFor(problem.Invalid("bad_idempotency_key", "%.40q is not an idempotency key", given).
 			Fix("use up to 128 letters, digits and . _ : / @ = + -, with a letter or digit first"))
 	}

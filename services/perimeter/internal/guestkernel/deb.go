@@ -10,15 +10,16 @@ import (
 	"os"
 	"path"
 	"path/filepath"
-	"regexp"
 	"strconv"
 	"strings"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 const arMagic = "!<arch>\n"
 
 // wantedFile matches the kernel and its modules in a package.
-var wantedFile = regexp.MustCompile(`^(boot/vmlinuz-[^/]+|(usr/)?lib/modules/[^/]+/(vmlinuz|modules\.builtin|.+\.ko(\.xz|\.zst|\.gz)?))$`)
+var wantedFile = lazy.Regexp(`^(boot/vmlinuz-[^/]+|(usr/)?lib/modules/[^/]+/(vmlinuz|modules\.builtin|.+\.ko(\.xz|\.zst|\.gz)?))$`)
 
 // deb is the path of a Debian package.
 type deb string
@@ -107,7 +108,7 @@ func unpack(ctx context.Context, packagePath, dir string) error {
 		if room -= header.Size; room < 0 {
 			return tooLarge(maxUnpacked)
 		}
-		if name := path.Clean("/" + header.Name)[1:]; header.Typeflag == tar.TypeReg && wantedFile.MatchString(name) {
+		if name := path.Clean("/" + header.Name)[1:]; header.Typeflag == tar.TypeReg && wantedFile().MatchString(name) {
 			if err := create(filepath.Join(dir, name), files); err != nil {
 				return err
 			}

@@ -7,12 +7,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
 
@@ -28,7 +28,7 @@ var metapackages = []string{"linux-image-cloud-amd64", "linux-image-virtual", "l
 
 // kernelDependency matches, in the output of apt-cache depends, a package with
 // one release's image or modules. Distributions split those in different ways.
-var kernelDependency = regexp.MustCompile(`(?m)^[ |]*Depends: (linux-(?:image|binary|modules)-[0-9][a-z0-9.+~-]*)$`)
+var kernelDependency = lazy.Regexp(`(?m)^[ |]*Depends: (linux-(?:image|binary|modules)-[0-9][a-z0-9.+~-]*)$`)
 
 // download is the distribution's kernel. apt checks it against the signed package lists.
 type download struct{}
@@ -81,7 +81,7 @@ func resolve(ctx context.Context, dir string) ([]string, error) {
 				failure, names = err, nil
 				break
 			}
-			for _, match := range kernelDependency.FindAllStringSubmatch(output, maxPackages) {
+			for _, match := range kernelDependency().FindAllStringSubmatch(output, maxPackages) {
 				if !slices.Contains(names, match[1]) {
 					names = append(names, match[1])
 				}

@@ -6,7 +6,8 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"regexp"
+
+	"github.com/bailey-runtime/bailey/internal/lazy"
 )
 
 // Offsets in a bzImage's header, from the x86 boot protocol.
@@ -23,7 +24,7 @@ const (
 )
 
 // banner admits only releases that are safe as one element of a path.
-var banner = regexp.MustCompile(`Linux version ([0-9][0-9A-Za-z._+~-]{0,63}) \(`)
+var banner = lazy.Regexp(`Linux version ([0-9][0-9A-Za-z._+~-]{0,63}) \(`)
 
 var errTruncated = errors.New("it is truncated")
 
@@ -56,7 +57,7 @@ func readImage(path string) (image []byte, release string, err error) {
 			return nil, "", invalid(path, errTruncated)
 		}
 	}
-	match := banner.FindSubmatch(image)
+	match := banner().FindSubmatch(image)
 	if match == nil {
 		return nil, "", invalid(path, errors.New("it names no Linux release"))
 	}

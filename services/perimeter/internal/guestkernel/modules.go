@@ -8,9 +8,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/internal/machine"
 )
 
@@ -31,7 +31,7 @@ const checksumModule = "crc32c_generic"
 // networkModule is needed only by a box with a network, so a kernel may lack it.
 const networkModule = "tun"
 
-var moduleFile = regexp.MustCompile(`^([\w-]+)\.ko(\.xz|\.zst|\.gz)?$`)
+var moduleFile = lazy.Regexp(`^([\w-]+)\.ko(\.xz|\.zst|\.gz)?$`)
 
 // moduleTree is a kernel's lib/modules/RELEASE.
 type moduleTree struct {
@@ -42,7 +42,7 @@ type moduleTree struct {
 
 // moduleName is the name that the kernel knows a module's file by, or "".
 func moduleName(path string) string {
-	match := moduleFile.FindStringSubmatch(filepath.Base(path))
+	match := moduleFile().FindStringSubmatch(filepath.Base(path))
 	if match == nil {
 		return ""
 	}

@@ -7,10 +7,10 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
@@ -127,19 +127,19 @@ func readable(path string) bool {
 }
 
 var (
-	cloudFlavour = regexp.MustCompile(`cloud|kvm|virt`)
-	number       = regexp.MustCompile(`[0-9]+`)
+	cloudFlavour = lazy.Regexp(`cloud|kvm|virt`)
+	number       = lazy.Regexp(`[0-9]+`)
 )
 
 // byPreference puts the flavours made for virtual machines first, as they boot sooner, and then the newest.
 func byPreference(a, b string) int {
-	if cloud := cloudFlavour.MatchString(a); cloud != cloudFlavour.MatchString(b) {
+	if cloud := cloudFlavour().MatchString(a); cloud != cloudFlavour().MatchString(b) {
 		if cloud {
 			return -1
 		}
 		return 1
 	}
-	return slices.CompareFunc(number.FindAllString(b, -1), number.FindAllString(a, -1), func(x, y string) int {
+	return slices.CompareFunc(number().FindAllString(b, -1), number().FindAllString(a, -1), func(x, y string) int {
 		return cmp.Or(cmp.Compare(len(x), len(y)), strings.Compare(x, y))
 	})
 }

@@ -7,9 +7,9 @@ import (
 	"encoding/json"
 	"net/http"
 	"net/url"
-	"regexp"
 	"strings"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/internal/secrets"
 	"github.com/bailey-runtime/bailey/schemas/egress"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -45,7 +45,7 @@ func FormatOf(method route.Method, path string) (Format, bool) {
 	}
 	// A "?" or "#" that appears on decoding ends the path for some servers and not for others.
 	for range maxDecodings {
-		for _, form := range []string{path, query.ReplaceAllString(path, "")} {
+		for _, form := range []string{path, query().ReplaceAllString(path, "")} {
 			switch end := lenient(form); {
 			case strings.HasSuffix(end, "/v1/messages"):
 				return AnthropicMessages, true
@@ -58,7 +58,7 @@ func FormatOf(method route.Method, path string) (Format, bool) {
 		if !strings.Contains(path, "%") {
 			break
 		}
-		path = escape.ReplaceAllStringFunc(path, func(text string) string {
+		path = escape().ReplaceAllStringFunc(path, func(text string) string {
 			decoded, _ := url.PathUnescape(text) // The pattern admits only good escapes.
 			return decoded
 		})
@@ -69,8 +69,8 @@ func FormatOf(method route.Method, path string) (Format, bool) {
 const maxDecodings = 6
 
 var (
-	escape = regexp.MustCompile(`%[0-9a-fA-F]{2}`)
-	query  = regexp.MustCompile(`(?s)[?#].*`)
+	escape = lazy.Regexp(`%[0-9a-fA-F]{2}`)
+	query  = lazy.Regexp(`(?s)[?#].*`)
 )
 
 func lenient(path string) string {

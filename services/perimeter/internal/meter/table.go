@@ -5,11 +5,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/money"
 )
@@ -109,13 +109,13 @@ func (t Table) With(prices []manifest.Price) Table {
 	return t
 }
 
-var snapshot = regexp.MustCompile(`-20\d\d([01]\d[0-3]\d|-[01]\d-[0-3]\d)$`)
+var snapshot = lazy.Regexp(`-20\d\d([01]\d[0-3]\d|-[01]\d-[0-3]\d)$`)
 
 // find takes the exact name, or else the name without its date.
 func (t Table) find(name string) (model, bool) {
 	m, ok := t.models[name]
 	if !ok {
-		m, ok = t.models[snapshot.ReplaceAllString(name, "")]
+		m, ok = t.models[snapshot().ReplaceAllString(name, "")]
 	}
 	return m, ok
 }

@@ -4,9 +4,9 @@ import (
 	"context"
 	"errors"
 	"io"
-	"regexp"
 	"time"
 
+	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/internal/machine"
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/internal/wire"
@@ -141,7 +141,7 @@ func lost(m Machine) *problem.Problem {
 		Fix("If this keeps happening, check the host's memory and `bailey doctor --probe`.")
 }
 
-var plainReason = regexp.MustCompile(`^[a-z_]{1,40}$`)
+var plainReason = lazy.Regexp(`^[a-z_]{1,40}$`)
 
 // claimed makes a guest's own account of a failure fit for the record.
 func claimed(p *problem.Problem) error {
@@ -149,7 +149,7 @@ func claimed(p *problem.Problem) error {
 		return nil
 	}
 	told := problem.Failed(box.ReasonSetupFailed, "%s", link.Quote(p.Message)).Fix("%s", link.Quote(p.Hint))
-	if plainReason.MatchString(string(p.Reason)) {
+	if plainReason().MatchString(string(p.Reason)) {
 		told.Reason = p.Reason
 	}
 	if p.Code == problem.PreconditionFailed {
