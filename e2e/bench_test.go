@@ -7,77 +7,66 @@ import (
 	"os/exec"
 	"slices"
 	"testing"
-	"time"
 )
-
-// The targets, as multiples of `runc run` and of `runc exec`.
-const (
-	warmTarget = 2
-	coldTarget = 10
-	execTarget = 1
-)
-
-// timings are the times of whole commands, by name. Interleave them, so that all meet the same noise.
-type timings map[string][]time.Duration
-
-func (t timings) measure(name string, run func() result) {
-	start := time.Now()
-	r := run()
-	t[name] = append(t[name], time.Since(start))
-	r.exits(0)
-	// Clean-up that outlasts one command must not be charged to the next.
-	time.Sleep(100 * time.Millisecond)
-}
-
-// quantile is in milliseconds.
-func (t timings) quantile(name string, q float64) float64 {
-	sorted := slices.Sorted(slices.Values(t[name]))
-	return sorted[int(q*float64(len(sorted)-1))].Seconds() * 1000
-}
-
-// contender is a row of a table. Its target is a multiple of the timing named runc.
-type contender struct {
-	name, what string
-	target     float64
-}
-
-func (t timings) judge(b *testing.B, rows ...contender) {
-	fmt.Printf("\n%-42s %9s %9s %7s %7s\n", "", "median", "p95", "ratio", "target")
-	for _, row := range rows {
-		ratio := t.quantile(row.name, 0.5) / t.quantile("runc", 0.5)
-		fmt.Printf("%-42s %6.1f ms %6.1f ms %6.2fx %6.0fx\n", row.what, t.quantile(row.name, 0.5), t.quantile(row.name, 0.95), ratio, row.target)
-		b.ReportMetric(ratio, row.name+"/runc")
-		if ratio > row.target {
-			b.Errorf("%s misses its target", row.what)
-		}
-	}
-	b.ReportMetric(0, "ns/op")
-}
 
 func (w *world) runc(args ...string) *exec.Cmd {
 	return w.command("runc", append([]string{"--root", w.dir + "/runc"}, args...)...)
 }
 
+// BenchmarkStart times `true` in a fresh box. A peer that is not installed is left out.
 func BenchmarkStart(b *testing.B) {
 	needRoot(b)
 	needProgram(b, "runc")
-	w, cold := newWorld(b), newWorld(b)
+	w, unpooled, cold := newWorld(b), newWorld(b, "BAILEY_POOL=0"), newWorld(b)
 	bundle(w, `["true"]`)
-	w.bailey("run", "--", "true").exits(0)
-	samples := timings{}
-	for b.Loop() {
-		for i := range 50 {
-			samples.measure("runc", func() result { return w.spawn(w.runc("run", fmt.Sprint("bench-", os.Getpid(), "-", i))).wait() })
-			samples.measure("warm", func() result { return w.bailey("run", "--", "true") })
-			samples.measure("cold", func() result { return cold.bailey("run", "--", "true") })
-			cold.sh("bailey down; rm -r " + cold.home)
+	containers := 0
+	contain := func(program string, flags ...string) func() result {
+		return func() result {
+			containers++
+			return w.exec(nil, program, append(flags, "--root", w.dir+"/"+program, "run", fmt.Sprint("bench-", os.Getpid(), "-", containers))...)
 		}
 	}
-	samples.judge(b,
-		contender{"runc", "runc run", 1},
-		contender{"warm", "bailey run -- true, warm", warmTarget},
-		contender{"cold", "bailey run -- true, no daemon and no home", coldTarget},
-	)
+	start := func(w *world, flags ...string) func() result {
+		return func() result { return w.bailey(slices.Concat([]string{"run"}, flags, []string{"--", "true"})...) }
+	}
+	const runc, runsc, gvisor = "runc run", "runsc run", "--rung=gvisor"
+	starters := []struct {
+		needs string
+		row   figure
+		run   func() result
+	}{
+		{"bwrap", figure{What: "bubblewrap", Against: runc}, func() result {
+			return w.exec(nil, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true")
+		}},
+		{"runc", figure{What: runc}, contain("runc")},
+		{"runc", figure{What: "bailey run, namespace", Against: runc, AtMost: 1}, start(w)},
+		{"runc", figure{What: "bailey run, namespace, no pool", Against: runc}, start(unpooled)},
+		{"runc", figure{What: "bailey run, no daemon and no home", Against: runc, AtMost: 10}, start(cold)},
+		{"srt", figure{What: "sandbox-runtime", Against: runc}, func() result { return w.exec(nil, "srt", "true") }},
+		{"runsc", figure{What: runsc}, contain("runsc", "--platform=ptrace", "--network=none")},
+		{"runsc", figure{What: "bailey run, gvisor", Against: runsc, AtMost: 0.5}, start(w, gvisor)},
+		{"runsc", figure{What: "bailey run, gvisor, no pool", Against: runsc}, start(unpooled, gvisor)},
+	}
+	var rows []figure
+	runs := map[string]func() result{}
+	for _, s := range starters {
+		if _, err := exec.LookPath(s.needs); err != nil {
+			fmt.Printf("left out %s: %s is not on PATH\n", s.row.What, s.needs)
+			continue
+		}
+		s.run().exits(0)
+		rows, runs[s.row.What] = append(rows, s.row), s.run
+	}
+	took := samples{}
+	for b.Loop() {
+		for range 50 {
+			cold.sh("bailey down; rm -r " + cold.home)
+			for _, row := range rows {
+				took.time(row.What, runs[row.What])
+			}
+		}
+	}
+	took.report(b, "ms", rows...)
 }
 
 func BenchmarkExec(b *testing.B) {
@@ -95,14 +84,14 @@ func BenchmarkExec(b *testing.B) {
 	eventually(b, "runc can enter its container", func() bool { return w.spawn(w.runc("exec", container, "true")).wait().state.Success() })
 	run := w.openBox()
 	w.bailey("exec", run, "--", "true").exits(0)
-	samples := timings{}
+	took := samples{}
 	for b.Loop() {
 		for range 50 {
-			samples.measure("runc", func() result { return w.spawn(w.runc("exec", container, "true")).wait() })
-			samples.measure("exec", func() result { return w.bailey("exec", run, "--", "true") })
+			took.time("runc exec", func() result { return w.spawn(w.runc("exec", container, "true")).wait() })
+			took.time("bailey exec", func() result { return w.bailey("exec", run, "--", "true") })
 		}
 	}
-	samples.judge(b, contender{"runc", "runc exec", 1}, contender{"exec", "bailey exec RUN -- true, warm", execTarget})
+	took.report(b, "ms", figure{What: "runc exec"}, figure{What: "bailey exec", Against: "runc exec", AtMost: 1})
 }
 
 // bundle makes runc's default container, with the host's system directories for a root, as a box has.
