@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"math"
 	"os"
 	"path"
 	"path/filepath"
@@ -154,8 +155,6 @@ func (f *Files) CopyOut(ctx context.Context, from, to string) (Copied, error) {
 		if err := cmp.Or(parcel.NeedFile(from, source.Kind), new(parcel.Totals).Add(source)); err != nil {
 			return Copied{}, err
 		}
-		// What it gains from now on is left, as the size must be known.
-		order.Size = source.Size
 	}
 	root, name, err := f.run.c.openPlace(ownName(from), to, order.Tree)
 	if err != nil {
@@ -165,8 +164,11 @@ func (f *Files) CopyOut(ctx context.Context, from, to string) (Copied, error) {
 	copied := Copied{To: filepath.Join(root.Name(), name)}
 	err = piped(ctx, func(ctx context.Context, to io.Writer) error { return f.fetch(ctx, order, to) }, func(ctx context.Context, from io.Reader) error {
 		if !order.Tree {
-			copied.Files, copied.Bytes = 1, source.Size
-			return parcel.ReceiveFile(root, name, parcel.File{Size: source.Size, Mode: source.Mode&^othersWrite | 0o400}, from)
+			// The file may have been replaced since it was looked at.
+			left := &io.LimitedReader{R: from, N: math.MaxInt64}
+			err := parcel.ReceiveFile(root, name, parcel.File{Size: source.Size, Unsized: true, Mode: source.Mode&^othersWrite | 0o400}, left)
+			copied.Files, copied.Bytes = 1, math.MaxInt64-left.N
+			return err
 		}
 		got, err := parcel.ReceiveTree(root, name, parcel.Tree{Mode: source.Mode, Mask: othersWrite, Screen: func(waiting string) error {
 			left, err := workspace.Screen(ctx, filepath.Join(root.Name(), waiting), copied.To, f.run.c.private())

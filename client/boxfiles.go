@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"io"
 	"io/fs"
+	"strings"
 
 	"github.com/bailey-runtime/bailey/internal/parcel"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -29,6 +30,9 @@ func (r *Run) ReadRange(ctx context.Context, path string, offset, size int64, to
 // and only if from ends after exactly size bytes. With a mode of zero, a file that
 // is there keeps its own, and a new one has 0644.
 func (r *Run) WriteFile(ctx context.Context, path string, from io.Reader, size int64, mode fs.FileMode) error {
+	if strings.HasSuffix(path, "/") {
+		return problem.Invalid(visit.IsDirectory, "the path %.200q ends in a slash, and so names a directory", path).Fix("name a file in it; its parents are made")
+	}
 	return r.move(ctx, visit.File{Verb: visit.Write, Path: path, Size: size, Mode: mode}, Stdio{Stdin: from})
 }
 

@@ -28,7 +28,8 @@ type Exec struct {
 	Stdio
 	// Timeout, unless zero, ends the command with the reason visit.TimedOut.
 	Timeout time.Duration
-	// Steering, if set, carries signals and new sizes of the terminal.
+	// Steering, if set, carries signals and new sizes of the terminal. A signal
+	// that comes while there is no box yet withdraws the command.
 	Steering <-chan visit.Steer
 }
 
@@ -97,7 +98,7 @@ func (r *Run) visit(ctx context.Context, order visit.Order, stdio Stdio, steerin
 		return Exit{}, err
 	}
 	knocking, visitor, stop := r.visitor(ctx, 0)
-	call, err := visitor.Knock(knocking, order)
+	call, err := visitor.Knock(knocking, order, steering)
 	if stop(); err != nil {
 		return Exit{}, r.c.explain(err)
 	}

@@ -81,6 +81,20 @@ func TestExecsRunAtOnceAndAreCounted(t *testing.T) {
 	w.enter(w.openBox("--from", run), "ls").prints("0\n1\n2\n3\n")
 }
 
+func TestAnExecsEndIsTrue(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t)
+	run, name := w.openBox(), marker()
+	w.enter(run, `trap "" HUP; exec sleep `+name, "--timeout", "300ms").exits(124)
+	// It may take a moment to die of its SIGKILL, but it runs no more.
+	w.enter(run, "! grep -ls '^State:.S' /dev/null $(grep -ls "+name[:len(name)-1]+"["+name[len(name)-1:]+"] /proc/[0-9]*/cmdline | sed s/cmdline/status/)").exits(0)
+
+	last := w.start(nil, inBox(run, `trap "exit 7" TERM; echo ready; sleep 600 & wait`)...)
+	last.printed("ready")
+	w.bailey("stop", run).exits(0)
+	last.wait().exits(7)
+}
+
 func TestTheClockEndsAnExec(t *testing.T) {
 	t.Parallel()
 	w := newWorld(t)

@@ -40,7 +40,7 @@ func (f *manifestFlags) registerEdge(cmd *cobra.Command) {
 		func(m *M, s string) (err error) { m.Budget.MaxMoneyCents, err = cents(s); return })
 	add("max-calls", "number", "cap on requests to inspected hosts and connections to others",
 		func(m *M, s string) (err error) { m.Budget.MaxAPICalls, err = count(s); return })
-	add("max-commands", "number", "cap on calls of the operator's commands",
+	add("max-commands", "number", "cap on execs, children, tool calls, Lex effects and the operator's commands",
 		func(m *M, s string) (err error) { m.Budget.MaxCommands, err = count(s); return })
 	offer(cmd, "net", "none", "loopback", "allowlist", "full")
 	offer(cmd, "preset", preset.Names()...)

@@ -7,6 +7,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"testing/iotest"
@@ -65,7 +66,7 @@ func newHouse(t *testing.T) house {
 
 func (h house) knock(t *testing.T, order visit.Order) Call {
 	t.Helper()
-	call, err := h.Knock(t.Context(), order)
+	call, err := h.Knock(t.Context(), order, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -165,14 +166,14 @@ func TestABoxTakesOnlySoManyVisits(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	if _, err := h.Knock(t.Context(), visit.Order{}); !problem.Is(err, visit.TooMany) {
+	if _, err := h.Knock(t.Context(), visit.Order{}, nil); !problem.Is(err, visit.TooMany) {
 		t.Fatal(err)
 	}
 	if _, err := h.Run(t.Context(), last, Streams{In: strings.NewReader("")}); err != nil {
 		t.Fatal(err)
 	}
 	bustest.Eventually(t, "its place is free", func() bool {
-		_, err := h.Knock(t.Context(), visit.Order{})
+		_, err := h.Knock(t.Context(), visit.Order{}, nil)
 		return err == nil
 	})
 }
@@ -213,5 +214,14 @@ func TestJunkGetsAnError(t *testing.T) {
 		if given, _, _ := decode[answer](reply.Data); given.Problem == nil {
 			t.Errorf("%q got %s", junk, reply.Data)
 		}
+	}
+}
+
+func TestASignalWithdrawsAVisitThatHasNoBoxYet(t *testing.T) {
+	h := newHouse(t)
+	steering := make(chan visit.Steer, 1)
+	h.Key.Run, h.Unanswered = "queued", sync.OnceFunc(func() { steering <- visit.Steer{Signal: visit.Interrupt} })
+	if _, err := h.Knock(t.Context(), visit.Order{}, steering); !problem.Is(err, visit.Abandoned) {
+		t.Error(err)
 	}
 }

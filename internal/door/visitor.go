@@ -33,17 +33,44 @@ type Call struct {
 
 	hall string
 	id   id
+	// window is a size that came before there was a box to tell.
+	window *visit.Window
 }
 
-// Knock finds the run's box.
-func (v Visitor) Knock(ctx context.Context, order visit.Order) (Call, error) {
+// Withdrawn explains a visit that got a signal before it had started.
+func Withdrawn() *problem.Problem {
+	return problem.Failed(visit.Abandoned, "interrupted while waiting for the box; the command was not started")
+}
+
+// Knock finds the run's box. A signal on steering, which may be nil, gives that up.
+func (v Visitor) Knock(ctx context.Context, order visit.Order, steering <-chan visit.Steer) (call Call, err error) {
 	asked := request{Verb: knock, Nonce: rand.Text(), Order: &order}
 	if size := len(encode(asked)); size > visit.MaxOrder {
 		return Call{}, problem.Invalid(visit.BadOrder, "the command and its variables take %d bytes, and the limit is %d", size, visit.MaxOrder).
 			Fix("put them in a file in the workspace, or pass them on stdin")
 	}
-	given, _, err := v.insist(ctx, porch, asked, nil)
-	return Call{Attempt: given.Attempt, hall: given.Hall, id: given.Visit}, err
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var given answer
+	answered := make(chan error, 1)
+	go func() {
+		var err error
+		given, _, err = v.insist(ctx, porch, asked, nil)
+		answered <- err
+	}()
+	for {
+		select {
+		case err := <-answered:
+			return Call{Attempt: given.Attempt, hall: given.Hall, id: given.Visit, window: call.window}, err
+		case next, open := <-steering:
+			if next.Signal != "" {
+				return Call{}, Withdrawn()
+			}
+			if call.window = cmp.Or(next.Window, call.window); !open {
+				steering = nil
+			}
+		}
+	}
 }
 
 // Resize changes the terminal of the run's own program.
@@ -124,6 +151,13 @@ func (v Visitor) feed(ctx context.Context, c Call, input io.Reader) error {
 }
 
 func (v Visitor) steer(ctx context.Context, c Call, steering <-chan visit.Steer) {
+	// Once: a signal that came twice could do more harm than one that is lost.
+	send := func(next visit.Steer) {
+		_, _, _ = v.ask(ctx, c.hall, request{Verb: steer, Visit: c.id, Steer: next}, nil)
+	}
+	if c.window != nil {
+		send(visit.Steer{Window: c.window})
+	}
 	for {
 		select {
 		case <-ctx.Done():
@@ -132,8 +166,7 @@ func (v Visitor) steer(ctx context.Context, c Call, steering <-chan visit.Steer)
 			if !open {
 				return
 			}
-			// Once: a signal that came twice could do more harm than one that is lost.
-			_, _, _ = v.ask(ctx, c.hall, request{Verb: steer, Visit: c.id, Steer: next}, nil)
+			send(next)
 		}
 	}
 }

@@ -28,21 +28,21 @@ func (d Disk) Entry(name string) (e visit.Entry, err error) {
 func (d Disk) Names(dir string) ([]string, error) { return Names(d.Root, dir) }
 
 // Open implements Source.
-func (d Disk) Open(name string, offset int64) (io.ReadCloser, error) {
+func (d Disk) Open(name string, offset int64) (io.ReadCloser, int64, error) {
 	file, err := d.Root.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK|unix.O_NOCTTY, 0)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	info, err := file.Stat()
 	if err == nil {
 		err = NeedFile(name, kindOf(info))
 	}
 	if err == nil {
-		_, err = file.Seek(offset, io.SeekStart)
+		_, err = file.Seek(min(offset, info.Size()), io.SeekStart)
 	}
 	if err != nil {
 		file.Close()
-		return nil, err
+		return nil, 0, err
 	}
-	return file, nil
+	return file, info.Size(), nil
 }

@@ -20,6 +20,8 @@ func tempName() string { return ".bailey-cp-" + rand.Text() }
 // File is a file that is to be received.
 type File struct {
 	Size int64
+	// Unsized takes all of the input, of which Size is then only an estimate.
+	Unsized bool
 	// Mode is for a new file, less the umask. One that is there keeps its own, unless Chmod is set.
 	Mode  fs.FileMode
 	Chmod bool
@@ -47,7 +49,12 @@ func ReceiveFile(root *os.Root, name string, f File, from io.Reader) error {
 	}
 	defer root.Remove(temp) //nolint:errcheck // it is there only after another error
 	defer file.Close()
-	if err := fill(file, from, f.Size); err != nil {
+	if !f.Unsized {
+		err = fill(file, from, f.Size)
+	} else if err = needRoom(file, f.Size); err == nil {
+		_, err = io.Copy(file, from)
+	}
+	if err != nil {
 		return err
 	}
 	if err := atEnd(from, "the file"); err != nil {
@@ -84,13 +91,20 @@ func put(root *os.Root, from, to string) error {
 	return root.Rename(from, to)
 }
 
-// fill refuses a large file that cannot fit before it writes any, since a box whose disk fills is ended.
-func fill(file *os.File, from io.Reader, size int64) error {
+// needRoom refuses a large file that cannot fit before it writes any, since a box whose disk fills is ended.
+func needRoom(file *os.File, size int64) error {
 	var disk unix.Statfs_t
 	if size >= 1<<20 && unix.Fstatfs(int(file.Fd()), &disk) == nil && disk.Blocks > 0 {
 		if free := disk.Bavail * uint64(disk.Bsize); uint64(size) > free {
 			return problem.Refused(visit.DiskFull, "a file of %d bytes does not fit in the %d that are free", size, free).Fix(moreRoom)
 		}
+	}
+	return nil
+}
+
+func fill(file *os.File, from io.Reader, size int64) error {
+	if err := needRoom(file, size); err != nil {
+		return err
 	}
 	n, err := io.CopyN(file, from, size)
 	if errors.Is(err, io.EOF) {

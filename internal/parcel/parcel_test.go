@@ -219,3 +219,25 @@ func TestReadingStaysInsideAndNeverWaits(t *testing.T) {
 		}
 	}
 }
+
+// replaced is a directory whose file has grown since it was looked at.
+type replaced struct{ Disk }
+
+func (r replaced) Entry(name string) (visit.Entry, error) {
+	e, err := r.Disk.Entry(name)
+	e.Size = 1
+	return e, err
+}
+
+func TestAFileThatIsReplacedIsReadWhole(t *testing.T) {
+	root, err := os.OpenRoot(t.TempDir())
+	must(t, err)
+	defer root.Close()
+	must(t, root.WriteFile("f", []byte("whole"), 0o644))
+	var got bytes.Buffer
+	must(t, Serve(replaced{Disk{root}}, visit.File{Verb: visit.Read, Path: "f"}, &got))
+	must(t, ReceiveFile(root, "g", File{Size: 1, Unsized: true, Mode: 0o644}, &got))
+	if copied, err := root.ReadFile("g"); string(copied) != "whole" {
+		t.Errorf("got %q, %v", copied, err)
+	}
+}

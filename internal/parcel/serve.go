@@ -20,8 +20,8 @@ type Source interface {
 	Entry(name string) (visit.Entry, error)
 	// Names lists a directory, in byte order.
 	Names(dir string) ([]string, error)
-	// Open reads a regular file from an offset.
-	Open(name string, offset int64) (io.ReadCloser, error)
+	// Open reads a regular file from an offset. size is that of the file that it opened, which may have replaced another.
+	Open(name string, offset int64) (content io.ReadCloser, size int64, err error)
 }
 
 const maxLinks = 40
@@ -91,20 +91,20 @@ func serve(src Source, order visit.File, to io.Writer) error {
 
 // read stops at the size that the file had at first, so that one which keeps growing has an end.
 func read(src Source, name string, e visit.Entry, order visit.File, to io.Writer) error {
-	if e.Size = max(e.Size-order.Offset, 0); order.Size > 0 {
-		e.Size = min(e.Size, order.Size)
-	}
 	if err := NeedFile(order.Path, e.Kind); err != nil {
 		return err
 	}
-	if err := new(Totals).Add(e); err != nil || e.Size == 0 {
-		return err
-	}
-	content, err := src.Open(name, order.Offset)
+	content, size, err := src.Open(name, order.Offset)
 	if err != nil {
 		return err
 	}
 	defer content.Close()
+	if e.Size = max(size-order.Offset, 0); order.Size > 0 {
+		e.Size = min(e.Size, order.Size)
+	}
+	if err := new(Totals).Add(e); err != nil {
+		return err
+	}
 	if _, err = io.CopyN(to, content, e.Size); errors.Is(err, io.EOF) {
 		return broken("%.200q shrank while it was read", order.Path)
 	}
@@ -130,11 +130,12 @@ func each(src Source, dir string, do func(name string, e visit.Entry) error) err
 func pack(src Source, dir, as string, archive *Writer) error {
 	return each(src, dir, func(name string, e visit.Entry) error {
 		if e.Name = path.Join(as, e.Name); e.Size > 0 {
-			content, err := src.Open(name, 0)
+			content, size, err := src.Open(name, 0)
 			if err != nil {
 				return err
 			}
 			defer content.Close()
+			e.Size = size
 			return archive.Add(e, content)
 		}
 		if err := archive.Add(e, nil); err != nil || e.Kind != visit.Directory {

@@ -54,12 +54,12 @@ func (s stored) Names(dir string) (names []string, err error) {
 	return names, err
 }
 
-func (s stored) Open(name string, offset int64) (io.ReadCloser, error) {
+func (s stored) Open(name string, offset int64) (io.ReadCloser, int64, error) {
 	e, err := s.finder.Find(s.ctx, name)
 	if err != nil {
-		return nil, err
+		return nil, 0, err
 	}
 	content := tree.NewReader(s.ctx, s.blobs, e.Content)
-	_, err = io.CopyN(io.Discard, content, offset)
-	return io.NopCloser(content), err
+	_, err = io.CopyN(io.Discard, content, min(offset, e.Content.Size))
+	return io.NopCloser(content), e.Content.Size, err
 }

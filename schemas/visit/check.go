@@ -1,6 +1,10 @@
 package visit
 
-import "github.com/bailey-runtime/bailey/schemas/problem"
+import (
+	"unicode/utf8"
+
+	"github.com/bailey-runtime/bailey/schemas/problem"
+)
 
 // Check refuses an order that is not well formed. A command's words and a file's place are judged apart.
 func (o Order) Check() error {
@@ -15,8 +19,8 @@ func (o Order) Check() error {
 		return problem.Invalid(BadOrder, "the visit asks for %d things", parts).Fix("give exactly one of exec, file, tool and checkpoint")
 	case o.Timeout < 0:
 		return problem.Invalid(BadOrder, "the time-out %s is negative", o.Timeout).Fix("leave it out, or give a time such as 30s")
-	case o.Exec != nil && len(o.Exec.Dir) > MaxPath:
-		return problem.Invalid(BadOrder, "the directory's name is over %d bytes", MaxPath).Fix("have the command change to it")
+	case o.Exec != nil && (len(o.Exec.Dir) > MaxPath || !utf8.ValidString(o.Exec.Dir)):
+		return problem.Invalid(BadOrder, "the directory's name is over %d bytes, or is not UTF-8", MaxPath).Fix("have the command change to it")
 	case o.File != nil:
 		return o.File.check()
 	}

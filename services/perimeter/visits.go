@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/door"
@@ -63,10 +64,8 @@ func (p *porter) Resize(window visit.Window) {
 }
 
 func (p *porter) Serve(ctx context.Context, order visit.Order, streams door.Streams) (end door.End) {
-	select {
-	case <-p.ready:
-	case <-ctx.Done():
-		return door.End{Problem: problem.From(context.Cause(ctx))}
+	if err := p.awaitBox(ctx, order.Exec, streams.Steering); err != nil {
+		return cutShort(ctx, err)
 	}
 	if h := p.a.halted(); h != nil && h.death == nil {
 		return door.End{Problem: p.a.run.NotRunning(h.why)}
@@ -105,7 +104,7 @@ func (p *porter) Serve(ctx context.Context, order visit.Order, streams door.Stre
 		end = p.enter(ctx, *order.Exec, streams)
 	}
 	charge.Result = event.Result{ExitCode: end.ExitCode, Problem: end.Problem, Streams: gauges.read()}
-	if err := p.conclude(ctx, charge); err != nil {
+	if err := p.conclude(ctx, charge); err != nil && end.ExitCode != nil {
 		return cutShort(ctx, err)
 	}
 	return end
@@ -120,7 +119,30 @@ func (p *porter) conclude(ctx context.Context, charge event.BudgetCharged) error
 	if err != nil {
 		return err
 	}
-	return receipt.wait(ctx)
+	// The command may have been the last of its box. The auditor may be gone too, so this has an end.
+	patient, stop := context.WithCancel(p.attempt)
+	defer stop()
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(lastAnswer, stop) })()
+	return receipt.wait(patient)
+}
+
+// awaitBox gives up at a signal, so that a command which was cancelled does not start later.
+func (p *porter) awaitBox(ctx context.Context, command *visit.Exec, steering <-chan visit.Steer) error {
+	for {
+		select {
+		case <-p.ready:
+			return nil
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case next := <-steering:
+			if next.Signal != "" {
+				return door.Withdrawn()
+			}
+			if command != nil && command.Terminal != nil {
+				command.Terminal = cmp.Or(next.Window, command.Terminal)
+			}
+		}
+	}
 }
 
 func (p *porter) enter(ctx context.Context, command visit.Exec, streams door.Streams) door.End {

@@ -4,12 +4,16 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/visit"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
+
+// killPatience is how long a guest has to end a visit that is withdrawn. It waits a second before it kills.
+const killPatience = 3 * time.Second
 
 // Interrupted is the error of a visit whose box ended.
 func Interrupted() *problem.Problem {
@@ -43,10 +47,20 @@ func (l *Link) Visit(ctx context.Context, program wire.Program, v box.Visit, tha
 		Visit: v, program: program, thawed: thawed, ctx: ctx, fail: fail,
 		ready: make(chan struct{}, 1), wanted: make(chan struct{}, 1), output: make(chan wire.Chunk), over: make(chan wire.Message, 1),
 	}
-	go l.serveVisit(s)
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		l.serveVisit(s)
+	}()
 	for {
 		select {
 		case <-ctx.Done():
+			// So that nothing of the visit acts after its end is on the record.
+			select {
+			case <-served:
+			case <-l.alive.Done():
+			case <-time.After(killPatience):
+			}
 			return box.End{}, context.Cause(ctx)
 		case chunk := <-s.output:
 			s.deliver(chunk)
