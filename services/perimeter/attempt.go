@@ -109,7 +109,7 @@ func (a *attempt) serve(ctx context.Context) error {
 	defer children.Close(ctx)
 	policy.spec.Env = append(policy.spec.Env, children.Env()...)
 
-	// No effect without a receipt: nothing of the box exists before this returns.
+	// No effect without a receipt: no box is given anything of the run before this returns.
 	err = starting.wait(a.unhalted)
 	if errors.Is(err, errVoid) {
 		return nil
@@ -120,7 +120,7 @@ func (a *attempt) serve(ctx context.Context) error {
 			Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr,
 			Checkpoint: saver.onRequest, Network: a.gateway.Serve, Call: a.gateway.Call, Errand: children.Errand,
 		}
-		b, err = a.p.ladder.rungs[policy.rung].Start(a.unhalted, policy.spec, ports)
+		b, err = a.p.spares.Start(a.unhalted, a.p.ladder.rungs[policy.rung], policy.spec, ports)
 	}
 	if b == nil {
 		a.closeGateway(ctx, a.gateway, &halt{})

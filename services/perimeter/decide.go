@@ -59,6 +59,7 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run, now time.Time)
 	}
 	if p.activity.Roster != roster.Serial {
 		p.activity.Roster = roster.Serial
+		p.spares.Review()
 		p.reportDrain()
 	}
 	return plan

@@ -19,6 +19,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/pool"
 )
 
 // shutdownLimit bounds the last checkpoints of a perimeter that is told to stop.
@@ -38,12 +39,14 @@ type Config struct {
 	Edge     EdgeConfig
 	Reserve  diskspace.Reserve
 	Share    Share
+	Pool     PoolConfig
 	Lease    time.Duration
 	// KeepOutput is how much of each box's output stays on the bus.
 	KeepOutput manifest.Bytes
-	// Cache, Kernel and BootTimeout are as in box.Config.
+	// Cache, Kernel, BootTimeout and NoSnapshots are as in box.Config.
 	Cache, Kernel string
 	BootTimeout   time.Duration
+	NoSnapshots   bool
 	// TestOnlyRungs, if set, take the place of the real ones.
 	TestOnlyRungs map[manifest.Rung]box.Rung
 }
@@ -53,6 +56,7 @@ type perimeter struct {
 	config Config
 	holder host.Holder
 	ladder *ladder
+	spares *pool.Pool
 	probe  func(host.Probe)
 	loop   *service.Loop
 	// working counts the attempts that have not finished cleaning up.
@@ -103,6 +107,8 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 		return err
 	}
 	var background sync.WaitGroup
+	p.spares = p.newPool()
+	background.Go(func() { p.spares.Keep(work) })
 	background.Go(func() { presence.keep(work) })
 	background.Go(func() { p.watch(work) })
 	lent := &loans{store: config.Edge.Secrets, log: env.Log}

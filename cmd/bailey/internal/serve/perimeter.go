@@ -35,8 +35,8 @@ func runPerimeter(ctx context.Context, env service.Env, config Config, ceilings 
 	return perimeter.Run(ctx, env, perimeter.Config{
 		Dir: filepath.Join(config.Home.Hosts(), config.Host), Host: id, Guest: guest,
 		Private: append(config.private, cache), Cache: cache, Ceilings: ceilings,
-		Reserve: config.Reserve, Share: config.Share, Lease: config.Lease, KeepOutput: config.KeepOutput,
-		Kernel: config.Kernel, BootTimeout: config.BootTimeout,
+		Reserve: config.Reserve, Share: config.Share, Pool: config.Pool, Lease: config.Lease, KeepOutput: config.KeepOutput,
+		Kernel: config.Kernel, BootTimeout: config.BootTimeout, NoSnapshots: config.Snapshots == 0,
 		Edge: perimeter.EdgeConfig{
 			Secrets: secrets.Store{Dir: config.Home.Secrets()}, Commands: config.Home.Commands(), Prices: config.Home.Prices(),
 			ExtraCAs: config.ExtraCAs, Proxies: *httpproxy.FromEnvironment(),

@@ -31,12 +31,15 @@ type Config struct {
 	// Host names the perimeter's directory in the home.
 	Host       string
 	Share      perimeter.Share
+	Pool       perimeter.PoolConfig
 	Lease      time.Duration
 	Reserve    diskspace.Reserve
 	KeepOutput manifest.Bytes
 	// Kernel is the operator's own, for virtual machines.
 	Kernel      string
 	BootTimeout time.Duration
+	// Snapshots is 1 if Firecracker's machines may start from one.
+	Snapshots uint32
 	// ExtraCAs is a file of certificate authorities for the gateway and the boxes to trust.
 	ExtraCAs string
 
@@ -51,6 +54,8 @@ const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store 
   BAILEY_MEMORY        memory for all boxes together (the host's; in a fleet, 90% of it)
   BAILEY_CPUS          CPUs that boxes may ask for together (the host's)
   BAILEY_BOX_MEMORY    memory of a box that states none (in a fleet, 2G or a quarter of all)
+  BAILEY_POOL          most boxes that wait, booted ahead of their runs; 0 for none (4)
+  BAILEY_POOL_IDLE     time after which an unused one is discarded (5m)
   BAILEY_LABELS        what runs can require of this host, as in region=eu,gpu=a100
   BAILEY_DISK_RESERVE  free disk below which runs are refused or ended (256M)
   BAILEY_KEEP_OUTPUT   output kept of each box (64M)
@@ -59,6 +64,7 @@ const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store 
   BAILEY_CACHE         images, guest kernels and probe results (~/.cache/bailey)
   BAILEY_KERNEL        your own kernel for virtual machines (a distribution's)
   BAILEY_BOOT_TIMEOUT  time that a sandbox or machine has to boot (30s)
+  BAILEY_SNAPSHOTS     0 boots each Firecracker machine, in place of restoring it (1)
   BAILEY_EXTRA_CAS     PEM file of certificate authorities to trust beside the system's
   HTTPS_PROXY          the gateway's way out; HTTP_PROXY and NO_PROXY hold too
   BAILEY_LOG           debug, info, warn or error (info)`
@@ -66,13 +72,13 @@ const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store 
 // Settings reads the environment.
 func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
 	config = Config{Home: dir, KeepOutput: 64 << 20, Lease: lease.DefaultPeriod, Level: zerolog.InfoLevel}
-	config.Share.Boxes = 64
+	config.Share.Boxes, config.Pool = 64, perimeter.PoolConfig{Size: 4, Idle: 5 * time.Minute}
 	config.private, idle = []string{string(dir)}, 10*time.Minute
 	if config.Reserve, err = diskspace.FromEnv(string(dir)); err != nil {
 		return config, idle, err
 	}
 	config.Kernel, config.BootTimeout = os.Getenv("BAILEY_KERNEL"), 30*time.Second
-	config.ExtraCAs = os.Getenv("BAILEY_EXTRA_CAS")
+	config.ExtraCAs, config.Snapshots = os.Getenv("BAILEY_EXTRA_CAS"), 1
 	parseCount := func(text string) (uint32, error) {
 		n, err := strconv.ParseUint(text, 10, 32)
 		return uint32(n), err
@@ -82,11 +88,14 @@ func Settings(dir home.Dir) (config Config, idle time.Duration, err error) {
 		setting("BAILEY_MEMORY", &config.Share.Memory, manifest.ParseBytes, manifest.MinMemory, manifest.MaxBytes),
 		setting("BAILEY_BOX_MEMORY", &config.Share.BoxMemory, manifest.ParseBytes, manifest.MinMemory, manifest.MaxBytes),
 		setting("BAILEY_CPUS", &config.Share.CPUs, manifest.ParseCPUs, manifest.MinCPUs, manifest.MaxCPUs),
+		setting("BAILEY_POOL", &config.Pool.Size, parseCount, 0, perimeter.MaxSpares),
+		setting("BAILEY_POOL_IDLE", &config.Pool.Idle, time.ParseDuration, time.Second, 24*time.Hour),
 		labels(&config.Share.Labels),
 		setting("BAILEY_KEEP_OUTPUT", &config.KeepOutput, manifest.ParseBytes, 1<<20, 1<<40),
 		setting("BAILEY_LEASE", &config.Lease, time.ParseDuration, lease.MinPeriod, lease.MaxPeriod),
 		setting("BAILEY_IDLE", &idle, time.ParseDuration, time.Second, 365*24*time.Hour),
 		setting("BAILEY_BOOT_TIMEOUT", &config.BootTimeout, time.ParseDuration, time.Second, 10*time.Minute),
+		setting("BAILEY_SNAPSHOTS", &config.Snapshots, parseCount, 0, 1),
 		setting("BAILEY_LOG", &config.Level, zerolog.ParseLevel, zerolog.DebugLevel, zerolog.ErrorLevel),
 	)
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -107,6 +108,8 @@ type rig struct {
 	config box.Config
 	offer  host.RungOffer
 	store  *treetest.Store
+	// spoilt counts the spares that could not be used.
+	spoilt *atomic.Int32
 }
 
 var probed = map[manifest.Rung]host.RungOffer{}
@@ -115,12 +118,12 @@ func newRig(t testing.TB, name manifest.Rung, private ...string) *rig {
 	t.Helper()
 	config := configIn(filepath.Join(t.TempDir(), "boxes"))
 	config.Private = private
-	r := &rig{TB: t, Rung: made(name, config), traits: rungs[name], name: name, config: config, store: treetest.New()}
-	// Like the perimeter, the suite boots a machine for a probe only once.
+	r := &rig{TB: t, Rung: made(name, config), traits: rungs[name], name: name, config: config, store: treetest.New(), spoilt: &atomic.Int32{}}
+	// Like the perimeter, the suite probes a costly rung only once.
 	if r.offer = probed[name]; r.offer.Rung == "" {
 		r.offer = r.Probe(t.Context())
 	}
-	if r.kernel == machineKernel {
+	if _, costly := r.Rung.(box.Costly); costly {
 		probed[name] = r.offer
 	}
 	if r.offer.Gap != nil {

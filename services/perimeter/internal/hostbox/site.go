@@ -45,23 +45,26 @@ type Site struct {
 
 // Build makes a site under parent and has build put a box on it. If that
 // fails, the site is cleared.
-func Build(parent string, build func(*Site) (box.Box, error)) (box.Box, error) {
+func Build[T any](parent string, build func(*Site) (T, error)) (built T, err error) {
 	s := &Site{Name: strings.ToLower(rand.Text()[:16])}
-	var built box.Box
-	err := s.create(parent)
-	if err == nil {
+	if err = s.create(parent); err == nil {
 		built, err = build(s)
 	}
-	if err == nil {
-		return built, nil
+	if err != nil {
+		err = s.Abandon(err)
 	}
+	return built, err
+}
+
+// Abandon clears the site of a box that could not be built, and returns err as a problem.
+func (s *Site) Abandon(err error) error {
 	if left := s.Clear(); left != nil {
 		err = fmt.Errorf("%w; %w", err, left)
 	}
 	if _, named := errors.AsType[*problem.Problem](err); named || errors.Is(err, context.Canceled) || errors.Is(err, context.DeadlineExceeded) {
-		return nil, err
+		return err
 	}
-	return nil, problem.Failed(box.ReasonSetupFailed, "the box could not be built: %s", printable.Line(err.Error())).
+	return problem.Failed(box.ReasonSetupFailed, "the box could not be built: %s", printable.Line(err.Error())).
 		Fix("Run `bailey doctor` to see what this host supports.")
 }
 
