@@ -10,7 +10,7 @@ BUILD   := CGO_ENABLED=0 GOWORK=off GOOS=linux GOARCH=$(ARCH) go build -trimpath
 LINTER  := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 GOLINT  ?= $(or $(shell command -v golangci-lint),go run $(LINTER))
 
-.PHONY: build test test-packages test-e2e test-chaos test-kvm lint bench bench-fleet bench-verify install dist clean
+.PHONY: build test test-packages test-e2e test-chaos test-kvm lint bench bench-speed bench-fleet bench-verify install dist clean
 
 build:
 	$(BUILD) -o bin/ ./cmd/bailey ./cmd/bailey-guest
@@ -38,8 +38,14 @@ lint:
 	go vet ./... ./e2e/...
 	$(GOLINT) run ./... ./e2e/...
 
-bench: bench-fleet bench-verify build
-	cd e2e && go test -run '^$$' -bench . -benchtime 1x .
+bench: bench-speed bench-fleet bench-verify
+
+# The table and the plot are made even if a target is missed.
+BENCH ?= .
+bench-speed: build
+	: > bin/figures.jsonl
+	cd e2e && BAILEY_FIGURES=$(CURDIR)/bin/figures.jsonl go test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h .; \
+		status=$$?; go run ./internal/plot ../bin/speed.svg < ../bin/figures.jsonl && exit $$status
 
 bench-fleet:
 	GOWORK=off go test -run '^$$' -bench . -benchtime 1x -timeout 30m ./bench

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -18,8 +17,6 @@ import (
 )
 
 const (
-	// bulkTarget is the least share of a socat relay's speed.
-	bulkTarget = 0.5
 	// requestTarget is the most added time, as a multiple of a synced publish and the mock's own time.
 	requestTarget = 10
 	// growthTarget is the most MiB that a download of 1 GiB may take beyond one of 64 MiB.
@@ -47,7 +44,7 @@ func (r result) figures() (all []float64) {
 	return all
 }
 
-func median(samples []float64) float64 { return slices.Sorted(slices.Values(samples))[len(samples)/2] }
+func median(samples []float64) float64 { return quantile(samples, 0.5) }
 
 func BenchmarkBulkTransfer(b *testing.B) {
 	sealed(b, func(b *testing.B, n *internet) {
@@ -60,21 +57,15 @@ func BenchmarkBulkTransfer(b *testing.B) {
 			return err == nil && conn.Close() == nil
 		})
 		const fetch = `curl -fsS -o /dev/null -w '%{speed_download}' http://`
-		var relayed, boxed []float64
+		const socat, gateway = "1 GiB through a socat relay", "1 GiB through the gateway"
+		speeds := samples{}
 		for b.Loop() {
 			for range 5 {
-				relayed = append(relayed, w.sh(fetch+relay+"/1024").figures()...)
-				boxed = append(boxed, w.box(fetch+"bulk.test/1024", "--rung=namespace", "--allow=bulk.test", mapped("bulk.test", site)).figures()...)
+				speeds[socat] = append(speeds[socat], w.sh(fetch + relay + "/1024").figures()[0]/1e6)
+				speeds[gateway] = append(speeds[gateway], w.box(fetch+"bulk.test/1024", "--rung=namespace", "--allow=bulk.test", mapped("bulk.test", site)).figures()[0]/1e6)
 			}
 		}
-		ratio := median(boxed) / median(relayed)
-		fmt.Printf("\n1 GiB, median of 5: %.0f MB/s through socat, %.0f MB/s into a box: %.2fx, target %.1fx\n",
-			median(relayed)/1e6, median(boxed)/1e6, ratio, bulkTarget)
-		b.ReportMetric(ratio, "box/socat")
-		b.ReportMetric(0, "ns/op")
-		if ratio < bulkTarget {
-			b.Error("bulk transfer misses its target")
-		}
+		speeds.report(b, "MB/s", figure{What: socat}, figure{What: gateway, Against: socat, AtLeast: 0.7})
 	})
 }
 
