@@ -3,7 +3,10 @@
 // everything in a plan, and the guest only carries it out.
 //
 // The plan is the first thing on the channel: one wire frame, then one byte for
-// each open file that comes with it. The wire protocol follows.
+// each open file that comes with it. The guest answers with one frame, a
+// wire.Message of type built or failed. The wire protocol follows.
+//
+// A plan holds nothing of a run but its mounts, so it can be carried out before there is one.
 package boot
 
 import "github.com/bailey-runtime/bailey/internal/wire"
@@ -43,6 +46,8 @@ type Plan struct {
 	Files int
 	// Socket is where the guest listens for `bailey-guest checkpoint` and the like.
 	Socket wire.Raw
+	// Ahead says that there will be an entry program, with no terminal. The guest makes its process at once.
+	Ahead bool `json:",omitzero"`
 	// Walls is nil for a box with no isolation.
 	Walls *Walls `json:",omitzero"`
 }
@@ -55,7 +60,7 @@ type Walls struct {
 	Jail  Jail
 	// Device is the box's way to its gateway.
 	Device Device `json:",omitzero"`
-	// Handback is the Unix socket on which the guest sends the far end of a Veth.
+	// Handback is the Unix socket on which the guest sends each of Root.Bundles, and then the far end of a Veth.
 	Handback Handle `json:",omitzero"`
 	// Sandbox, if set, is run in place of a program. Of Jail, only the cgroups bind it.
 	Sandbox *Sandbox `json:",omitzero"`
@@ -75,12 +80,6 @@ const (
 	// SandboxTun is Tun on a sandbox's kernel.
 	SandboxTun Device = "sandbox tun"
 )
-
-// Bundle is certificates, and the files that are to hold them in place of what the root has there.
-type Bundle struct {
-	Paths   []string
-	Content Handle
-}
 
 // Handle names an open file that came with the plan, from 1. Zero is none.
 type Handle int
@@ -103,8 +102,9 @@ type Root struct {
 	Image *Node `json:",omitzero"`
 	// Nodes are made in order.
 	Nodes []Node
-	// Bundles are written after the Nodes.
-	Bundles []Bundle `json:",omitzero"`
+	// Bundles are the paths of empty files, made after the Nodes in place of what the
+	// root has there. The host gets a mount of each, and fills it with certificates.
+	Bundles []string `json:",omitzero"`
 	// ShmBytes is the size of /dev/shm.
 	ShmBytes uint64
 }

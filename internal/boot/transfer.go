@@ -65,6 +65,11 @@ func Receive(channel *net.UnixConn) (Plan, Files, error) {
 	return plan, files, nil
 }
 
+// HandBack sends a descriptor to the host's ReceiveFile.
+func HandBack(host *os.File, fd int) error {
+	return os.NewSyscallError("sendmsg", unix.Sendmsg(int(host.Fd()), []byte{0}, unix.UnixRights(fd), nil, 0))
+}
+
 // ReceiveFile reads one byte, and the open file that comes with it.
 func ReceiveFile(channel *net.UnixConn) (*os.File, error) {
 	control := make([]byte, unix.CmsgSpace(4))

@@ -57,7 +57,7 @@ import (
 )
 
 // Version is the protocol that this build speaks.
-const Version = 3
+const Version = 4
 
 // Purpose says what a stream carries.
 type Purpose string
@@ -96,6 +96,8 @@ const (
 
 // The messages of the guest. The host takes each as a claim, not as a fact.
 const (
+	// Built comes before the streams, and only from a guest that was given a plan. See package boot.
+	Built Type = "built"
 	// Started says that the program runs. It carries Version.
 	Started Type = "started"
 	// NotStarted says that the program could not be executed, with Status, Error and BadDir.

@@ -15,7 +15,6 @@ import (
 // handBackVeth puts the far end in a network namespace that holds nothing else,
 // and that only the socket which it sends to the host keeps alive.
 func handBackVeth(host *os.File) error {
-	defer host.Close()
 	err := inNewNetwork(func(box *os.File) error {
 		if err := makePair(box); err != nil {
 			return err
@@ -70,5 +69,5 @@ func sendSocket(host *os.File) error {
 	); err != nil {
 		return fmt.Errorf("setting up the packet socket: %w", err)
 	}
-	return os.NewSyscallError("sendmsg", unix.Sendmsg(int(host.Fd()), []byte{0}, unix.UnixRights(socket), nil, 0))
+	return boot.HandBack(host, socket)
 }

@@ -12,14 +12,13 @@ import (
 // host is the perimeter, as the guest sees it.
 type host struct {
 	streams map[wire.Purpose]wire.Stream
-	start   wire.Message
 
 	sending  sync.Mutex
 	asking   sync.Mutex
 	answered chan string
 }
 
-// meet accepts the host's streams and reads its first message.
+// meet accepts the host's streams.
 func meet(session Session) (*host, error) {
 	h := &host{streams: map[wire.Purpose]wire.Stream{}, answered: make(chan string, 1)}
 	for _, wanted := range []wire.Purpose{wire.Control, wire.Stdin, wire.Stdout, wire.Stderr} {
@@ -31,16 +30,22 @@ func meet(session Session) (*host, error) {
 			h.streams[purpose] = stream
 		}
 	}
-	if err := wire.ReadFrame(h.streams[wire.Control], wire.MaxHostFrame, &h.start); err != nil {
-		return nil, err
-	}
-	if h.start.Version != wire.Version {
-		return nil, fmt.Errorf("bailey speaks protocol %d and bailey-guest speaks %d", h.start.Version, wire.Version)
-	}
-	if h.start.Type != wire.Start || h.start.Program == nil {
-		return nil, wire.Violation("the first message names no program")
-	}
 	return h, nil
+}
+
+// awaitProgram reads the host's first message, which comes when the box is given a run.
+func (h *host) awaitProgram() (wire.Program, error) {
+	var start wire.Message
+	switch err := wire.ReadFrame(h.streams[wire.Control], wire.MaxHostFrame, &start); {
+	case err != nil:
+		return wire.Program{}, err
+	case start.Version != wire.Version:
+		return wire.Program{}, fmt.Errorf("bailey speaks protocol %d and bailey-guest speaks %d", start.Version, wire.Version)
+	case start.Type != wire.Start || start.Program == nil:
+		return wire.Program{}, wire.Violation("the first message names no program")
+	default:
+		return *start.Program, nil
+	}
 }
 
 // send drops the message if the host is gone, since the guest is then ending.

@@ -41,16 +41,19 @@ func Main() error {
 		if sandbox, unbuilt = startSandbox(channel, *plan.Walls, files); unbuilt == nil {
 			return awaitSandbox(channel, sandbox)
 		}
-		// The next plan was for the guest in the sandbox, and stands before the protocol.
-		if _, _, err := boot.Receive(channel); err != nil {
-			return errors.Join(unbuilt, err)
-		}
+	}
+	if unbuilt != nil {
+		_ = wire.WriteFrame(channel, startFailure(unbuilt)) // Without a host there is nobody to tell.
+		return nil
+	}
+	if err := wire.WriteFrame(channel, wire.Message{Type: wire.Built}); err != nil {
+		return err
 	}
 	session, err := wire.NewGuest(channel)
 	if err != nil {
 		return err
 	}
-	return Serve(session, plan, files, ready, unbuilt)
+	return Serve(session, plan, files, ready)
 }
 
 // Session is the guest's end of a channel.
@@ -59,16 +62,19 @@ type Session interface {
 	Gone() <-chan struct{}
 }
 
-// Serve runs the host's program, or reports unbuilt if that is not nil, and
-// returns when the host has hung up.
-func Serve(session Session, plan boot.Plan, files boot.Files, ready Prepared, unbuilt error) error {
+// Serve runs the host's program, and returns when the host has hung up.
+func Serve(session Session, plan boot.Plan, files boot.Files, ready Prepared) error {
 	host, err := meet(session)
 	if err != nil {
 		return fmt.Errorf("meeting the host: %w", err)
 	}
-	var running *program
-	if err = unbuilt; err == nil {
-		running, err = start(host, plan, files)
+	running, err := newProgram(host, plan, files)
+	entry, unheard := host.awaitProgram()
+	if unheard != nil {
+		return fmt.Errorf("waiting for the program: %w", unheard)
+	}
+	if err == nil {
+		err = running.start(host, entry)
 	}
 	if err != nil {
 		host.send(startFailure(err))
@@ -135,7 +141,7 @@ func Prepare(plan boot.Plan, files boot.Files) (ready Prepared, err error) {
 			err = standApart()
 		}
 	default:
-		err = buildWalls(plan.Walls.Root, files, open)
+		err = buildWalls(*plan.Walls, files, open)
 	}
 	if err != nil {
 		return ready, err

@@ -34,8 +34,8 @@ type program struct {
 	terminated bool
 }
 
-// start runs the entry program, if the host named one.
-func start(h *host, plan boot.Plan, files boot.Files) (p *program, err error) {
+// newProgram does all that can be done before the host has named the entry program.
+func newProgram(h *host, plan boot.Plan, files boot.Files) (p *program, err error) {
 	p = &program{enclosed: plan.Walls != nil, reaper: newReaper(), mendEnv: func(env []wire.Raw) []wire.Raw { return env }}
 	var jail *boot.Jail
 	if p.enclosed {
@@ -47,20 +47,34 @@ func start(h *host, plan boot.Plan, files boot.Files) (p *program, err error) {
 			return nil, err
 		}
 	}
-	if p.starter = launch.NewStarter(jail, files); len(h.start.Program.Argv) == 0 {
-		return p, nil
+	if p.starter = launch.NewStarter(jail, files); plan.Ahead {
+		p.entry, err = p.newJob(wire.Program{}, h.streams[wire.Stdout], h.streams[wire.Stderr], true)
 	}
-	if p.entry, err = p.newJob(*h.start.Program, h.streams[wire.Stdout], h.streams[wire.Stderr], true); err != nil {
-		return nil, err
+	return p, err
+}
+
+// start runs the entry program, if the host named one.
+func (p *program) start(h *host, entry wire.Program) (err error) {
+	switch {
+	case len(entry.Argv) == 0:
+		return nil
+	case p.entry != nil && len(p.entry.exited) == 0:
+		entry.Env = p.mendEnv(entry.Env)
+		p.entry.program = entry
+	default:
+		// No process was made ahead, or it has been killed.
+		if p.entry, err = p.newJob(entry, h.streams[wire.Stdout], h.streams[wire.Stderr], true); err != nil {
+			return err
+		}
 	}
 	if err := p.entry.run(); err != nil {
-		return nil, err
+		return err
 	}
 	go func() {
 		_, _ = io.Copy(p.entry.input, h.streams[wire.Stdin]) // A program need not read its input.
 		p.entry.input.Close()
 	}()
-	return p, nil
+	return nil
 }
 
 // wait returns what to tell the host, once no process is left and the last output is delivered.

@@ -25,7 +25,7 @@ func startSandbox(channel *net.UnixConn, walls boot.Walls, files boot.Files) (pi
 	if err := errors.Join(launch.CloseOnExecFrom(boot.ChannelFD), rootfs.Detach()); err != nil {
 		return 0, err
 	}
-	if err := rootfs.Enter(walls.Root, files, func() error { return nil }); err != nil {
+	if err := rootfs.Enter(walls, files, func() error { return nil }); err != nil {
 		return 0, err
 	}
 	if err := stepBack(); err != nil {

@@ -15,7 +15,7 @@ import (
 
 // buildWalls furnishes the new namespaces and then gives up the power to change
 // them. It calls furnish in the new root, while that is still writable.
-func buildWalls(root boot.Root, files boot.Files, furnish func() error) error {
+func buildWalls(walls boot.Walls, files boot.Files, furnish func() error) error {
 	if os.Getpid() != 1 {
 		return errors.New("walls can be built only by the first process of new namespaces")
 	}
@@ -28,7 +28,7 @@ func buildWalls(root boot.Root, files boot.Files, furnish func() error) error {
 	if err := RaiseLoopback(); err != nil {
 		return fmt.Errorf("raising the loopback interface: %w", err)
 	}
-	if err := rootfs.Enter(root, files, furnish); err != nil {
+	if err := rootfs.Enter(walls, files, furnish); err != nil {
 		return err
 	}
 	if err := disarm(); err != nil {

@@ -2,12 +2,10 @@ package rootfs
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
-	"math"
 	"os"
 	"strconv"
+	"strings"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/wire"
@@ -15,42 +13,43 @@ import (
 
 // bundleNodes stand for the bundles where room is made in an image.
 func bundleNodes(root boot.Root) (nodes []boot.Node) {
-	for _, bundle := range root.Bundles {
-		for _, path := range bundle.Paths {
-			nodes = append(nodes, boot.Node{Kind: boot.Text, Path: wire.Raw(path)})
-		}
+	for _, path := range root.Bundles {
+		nodes = append(nodes, boot.Node{Kind: boot.Text, Path: wire.Raw(path)})
 	}
 	return nodes
 }
 
-func (b *builder) addBundle(bundle boot.Bundle) error {
-	content := b.files.Get(bundle.Content)
-	defer content.Close()
-	for _, path := range bundle.Paths {
-		if err := b.replace(path, io.NewSectionReader(content, 0, math.MaxInt64)); err != nil {
-			return fmt.Errorf("providing %s: %w", path, err)
-		}
-	}
-	return nil
-}
-
-// replace puts a file of the box's own at a path, or else mounts one over it.
-// Whatever is the host's is on a read-only mount or under a layer by now.
-func (b *builder) replace(path string, content io.Reader) error {
-	at, err := locate(newRoot, path)
+// addBundle gives the host a mount of the file alone, which stays writable when the box's own is sealed.
+func (b *builder) addBundle(path string, host *os.File) error {
+	made, err := b.replace(path)
 	if err != nil {
 		return err
 	}
-	if err := os.Remove(at); err == nil || errors.Is(err, fs.ErrNotExist) {
-		return writeFile(at, content)
+	mount, err := boot.CloneTree(made)
+	if err != nil {
+		return err
 	}
-	if _, err := os.Lstat(at); errors.Is(err, fs.ErrNotExist) {
-		return nil // A mount hides the bundle, and has none of its own.
+	defer mount.Close()
+	return boot.HandBack(host, int(mount.Fd()))
+}
+
+// replace puts an empty file of the box's own at a path, or else mounts one over it, and
+// returns where it made that. Whatever is the host's is on a read-only mount or under a layer by now.
+func (b *builder) replace(path string) (string, error) {
+	at, err := locate(newRoot, path)
+	if err != nil {
+		return "", err
+	}
+	if err := os.Remove(at); err == nil || errors.Is(err, fs.ErrNotExist) {
+		return at, writeFile(at, strings.NewReader(""))
 	}
 	b.layers++
 	staged := stage + "/" + strconv.Itoa(b.layers)
-	if err := writeFile(staged, content); err != nil {
-		return err
+	if err := writeFile(staged, strings.NewReader("")); err != nil {
+		return "", err
 	}
-	return bind(staged, at, readOnly)
+	if _, err := os.Lstat(at); errors.Is(err, fs.ErrNotExist) {
+		return staged, nil // A mount hides the bundle, and has none of its own.
+	}
+	return staged, bind(staged, at, readOnly)
 }

@@ -43,10 +43,13 @@ type builder struct {
 	layers int
 }
 
-// Enter builds root and makes it the root of this process. It calls furnish in
+// Enter builds the root of walls and makes it the root of this process. It calls furnish in
 // there before anything that the guest made becomes read-only.
-func Enter(root boot.Root, files boot.Files, furnish func() error) error {
-	b := &builder{files: files}
+func Enter(walls boot.Walls, files boot.Files, furnish func() error) error {
+	b, root := &builder{files: files}, walls.Root
+	if walls.Handback != 0 {
+		defer files.Get(walls.Handback).Close()
+	}
 	defer (*boot.Files)(&b.toSeal).Close()
 	if err := b.lay(root); err != nil {
 		return err
@@ -57,9 +60,9 @@ func Enter(root boot.Root, files boot.Files, furnish func() error) error {
 			return fmt.Errorf("providing %s: %w", node.Path, err)
 		}
 	}
-	for _, bundle := range root.Bundles {
-		if err := b.addBundle(bundle); err != nil {
-			return err
+	for _, path := range root.Bundles {
+		if err := b.addBundle(path, files.Get(walls.Handback)); err != nil {
+			return fmt.Errorf("providing %s: %w", path, err)
 		}
 	}
 	if err := pivot(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -193,7 +194,7 @@ func TestDiskLimit(t *testing.T) {
 	})
 }
 
-// BenchmarkTrue is the part of `bailey run -- true` that a rung is responsible for.
+// BenchmarkTrue is the part of `bailey run -- true` that a rung is responsible for. Only start, wait and save hold up a pooled run.
 func BenchmarkTrue(b *testing.B) {
 	for _, name := range chosen(b) {
 		b.Run(string(name), func(b *testing.B) {
@@ -206,13 +207,30 @@ func BenchmarkTrue(b *testing.B) {
 			if r.offer.Limits.Memory.Gap == nil {
 				spec.Resources.Memory = 1 << 30
 			}
+			phases, last := map[string][]float64{}, time.Now()
+			lap := func(phase string) {
+				phases[phase], last = append(phases[phase], time.Since(last).Seconds()*1000), time.Now()
+			}
 			for b.Loop() {
-				started, err := r.Start(b.Context(), spec, box.Ports{})
+				spares := r.newPool(1)
+				r.must(spares.Stock(b.Context(), r.Rung, spec))
+				lap("boot")
+				// The launcher is still starting.
+				time.Sleep(100 * time.Millisecond)
+				last = time.Now()
+				started, err := spares.Start(b.Context(), r.Rung, spec, box.Ports{})
 				r.must(err)
-				(&running{Box: started, rig: r}).ends(box.Exited, 0).save()
-				b.StopTimer()
+				lap("start")
+				ended := (&running{Box: started, rig: r}).ends(box.Exited, 0)
+				lap("wait")
+				ended.save()
+				lap("save")
 				r.must(started.Destroy())
-				b.StartTimer()
+				lap("destroy")
+			}
+			b.ReportMetric(0, "ns/op")
+			for phase, took := range phases {
+				b.ReportMetric(slices.Sorted(slices.Values(took))[len(took)/2], "ms/"+phase)
 			}
 		})
 	}

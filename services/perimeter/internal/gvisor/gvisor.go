@@ -29,10 +29,10 @@ const defaultBootTimeout = 30 * time.Second
 
 type rung struct {
 	config box.Config
-	walls  box.Rung
+	walls  box.Poolable
 }
 
-// New returns the gvisor rung, which is a box.Costly. It uses the runsc on PATH.
+// New returns the gvisor rung, which is box.Costly and box.Poolable. It uses the runsc on PATH.
 func New(config box.Config) box.Rung {
 	config.BootTimeout = cmp.Or(config.BootTimeout, defaultBootTimeout)
 	return &rung{config: config, walls: namespace.Around(config, tenant{bootTimeout: config.BootTimeout})}
@@ -82,7 +82,6 @@ func (r *rung) Probe(ctx context.Context) host.RungOffer {
 	offer := r.walls.Probe(ctx)
 	offer.Rung = manifest.RungGvisor
 	if offer.Gap != nil {
-		offer.Gap = problem.From(blameRunsc(offer.Gap))
 		return offer
 	}
 	offer.Detail = describe(ctx, runsc, r.config.BootTimeout)
@@ -100,15 +99,11 @@ func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.B
 	if _, gap := findRunsc(); gap != nil {
 		return nil, gap
 	}
-	started, err := r.walls.Start(ctx, spec, ports)
-	return started, blameRunsc(err)
+	return r.walls.Start(ctx, spec, ports)
 }
 
-// blameRunsc names the failure of a box that went away before its program started.
-func blameRunsc(err error) error {
-	if !problem.Is(err, box.ReasonChannelLost) {
-		return err
-	}
-	return problem.Failed(box.ReasonBootFailed, "runsc ended before it started the program: %s", problem.From(err).Message).
-		Fix("Check that `runsc --rootless --platform=ptrace --network=none do true` works here, and that bailey and bailey-guest come from the same build.")
+func (r *rung) Blank(spec box.Spec) (box.Spec, box.Shape, bool) { return r.walls.Blank(spec) }
+
+func (r *rung) Boot(ctx context.Context, blank box.Spec) (box.Spare, error) {
+	return r.walls.Boot(ctx, blank)
 }

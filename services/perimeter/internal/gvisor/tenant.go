@@ -65,3 +65,12 @@ func (t tenant) Admit(parts *hostbox.Parts) error {
 		Fix("Check that the host is not overloaded, that --cpus is not tiny, and that `runsc --rootless --platform=ptrace --network=none do true` works here.")
 	return nil
 }
+
+// Explain names the failure of a box that went away before its program started.
+func (tenant) Explain(err error) error {
+	if !problem.Is(err, box.ReasonChannelLost) {
+		return err
+	}
+	return problem.Failed(box.ReasonBootFailed, "runsc ended before it started the program: %s", problem.From(err).Message).
+		Fix("Check that `runsc --rootless --platform=ptrace --network=none do true` works here, and that bailey and bailey-guest come from the same build.")
+}

@@ -43,7 +43,7 @@ type Parts struct {
 	DiskFull    func() bool
 	// Inner, if Plan has a sandbox, is the plan of the guest in that.
 	Inner *boot.Plan
-	// Patience, unless zero, bounds the start, which then fails with Late.
+	// Patience, unless zero, bounds each step of the start, which then fails with Late.
 	Patience time.Duration
 	Late     error
 }
@@ -71,43 +71,14 @@ type Box struct {
 	lastWords             string
 }
 
-// Run starts the program. On an error the caller clears the site.
-func Run(ctx context.Context, parts Parts, ports box.Ports) (box.Box, error) {
-	if parts.Patience == 0 {
-		parts.Patience = startPatience
-		parts.Late = problem.Failed(box.ReasonSetupFailed, "bailey-guest did not start the program within %s", startPatience).
-			Fix("Check that the host is not overloaded, and that no mounted filesystem hangs.")
-	}
-	ctx, cancel := context.WithTimeoutCause(ctx, parts.Patience, parts.Late)
-	defer cancel()
-
-	keep := context.AfterFunc(ctx, func() { parts.Guest.channel.Close() })
-	unsent := boot.Send(parts.Guest.channel, parts.Plan, parts.Files)
-	if unsent == nil && parts.Inner != nil {
-		// This fails only if the sandbox has died, which the link finds too.
-		_ = boot.Send(parts.Guest.channel, *parts.Inner, nil)
-	}
-	if !keep() {
-		return nil, context.Cause(ctx)
-	}
-	if unsent != nil {
-		return nil, withLastWords(problem.Failed(box.ReasonSetupFailed, "bailey-guest did not take its plan: %v", unsent), parts.Guest.lastWords())
-	}
-	conversation, err := link.Open(ctx, parts.Guest.channel, parts.Program(parts.Spec), ports)
-	if problem.Is(err, box.ReasonChannelLost) {
-		err = withLastWords(problem.From(err), parts.Guest.lastWords())
-	}
-	if err != nil {
-		return nil, err
-	}
-
+func newBox(parts Parts, conversation *link.Link) *Box {
 	b := &Box{parts: parts, link: conversation, freezer: newFreezer(parts), over: make(chan struct{})}
 	b.alive, b.destroy = context.WithCancel(context.Background())
 	go b.finish()
 	if parts.PollDisk {
 		go b.pollDisk()
 	}
-	return b, nil
+	return b
 }
 
 // withLastWords adds what a guest that died had to say.

@@ -5,7 +5,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/hostroot"
@@ -91,6 +90,3 @@ func Trial(ctx context.Context, start func(context.Context, box.Spec, box.Ports)
 		return nil
 	}
 }
-
-// startPatience bounds the wait for a guest that neither starts its program nor fails.
-const startPatience = 30 * time.Second

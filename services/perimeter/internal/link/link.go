@@ -44,28 +44,13 @@ type Link struct {
 	end   box.End
 }
 
-// Open takes over channel and starts program. It returns once the guest has
-// tried to execute that, and closes channel on an error. Ports.Network must be
-// set if the guest has a network device, and only then.
-func Open(ctx context.Context, channel io.ReadWriteCloser, program wire.Program, ports box.Ports) (*Link, error) {
-	session, err := wire.NewHost(channel)
-	if err != nil {
-		channel.Close()
-		return nil, err
-	}
-	return Begin(ctx, session, program, ports)
-}
-
-// Begin is Open on a session that is already there.
-func Begin(ctx context.Context, session *wire.Host, program wire.Program, ports box.Ports) (*Link, error) {
+// Start runs program, once. It returns when the guest has tried to execute that, and closes the
+// channel on an error. Ports.Network must be set if the guest has a network device, and only then.
+func (l *Link) Start(ctx context.Context, program wire.Program, ports box.Ports) error {
 	alive, end := context.WithCancel(context.Background())
-	l := &Link{
-		session: session, ports: ports, alive: alive, ended: make(chan struct{}),
-		visitLanes: make(chan wire.Stream, wire.MaxVisitLanes), visitLanesOpened: make(chan struct{}, wire.MaxVisitLanes),
-	}
+	l.ports, l.alive = ports, alive
 	keep := context.AfterFunc(ctx, l.Close)
-	streams, first, err := l.greet(program)
-	l.streams = streams
+	first, err := l.greet(program)
 	switch {
 	case !keep():
 		err = context.Cause(ctx)
@@ -75,46 +60,41 @@ func Begin(ctx context.Context, session *wire.Host, program wire.Program, ports 
 		l.end = notStarted(program, first)
 		end()
 		close(l.ended)
-		return l, nil
+		return nil
 	default:
 		err = startProblem(first)
 	}
 	if err != nil {
 		end()
 		l.Close()
-		return nil, err
+		return err
 	}
 
 	if len(program.Argv) > 0 {
-		go feed(streams[wire.Stdin], ports.Stdin)
+		go feed(l.streams[wire.Stdin], ports.Stdin)
 	}
-	l.busy.Go(func() { l.deliver(wire.Stdout, streams[wire.Stdout], ports.Stdout) })
-	l.busy.Go(func() { l.deliver(wire.Stderr, streams[wire.Stderr], ports.Stderr) })
+	l.busy.Go(func() { l.deliver(wire.Stdout, l.streams[wire.Stdout], ports.Stdout) })
+	l.busy.Go(func() { l.deliver(wire.Stderr, l.streams[wire.Stderr], ports.Stderr) })
 	if ports.Network != nil {
-		l.busy.Go(func() { l.carry(alive, streams[wire.Packets]) })
+		l.busy.Go(func() { l.carry(alive, l.streams[wire.Packets]) })
 	}
 	go func() {
 		l.end = l.listen(alive)
 		end()
 		close(l.ended)
 	}()
-	return l, nil
+	return nil
 }
 
-func (l *Link) greet(program wire.Program) (streams map[wire.Purpose]wire.Stream, first wire.Message, err error) {
-	streams = map[wire.Purpose]wire.Stream{}
-	for _, purpose := range []wire.Purpose{wire.Packets, wire.Control, wire.Stdin, wire.Stdout, wire.Stderr} {
-		if purpose == wire.Packets && l.ports.Network == nil {
-			continue
-		}
-		if streams[purpose], err = l.session.Open(purpose); err != nil {
-			return nil, first, err
+func (l *Link) greet(program wire.Program) (first wire.Message, err error) {
+	if l.control == nil {
+		if err := l.openStreams(l.ports.Network != nil); err != nil {
+			return first, err
 		}
 	}
-	l.control = streams[wire.Control]
 	l.send(wire.Message{Type: wire.Start, Version: wire.Version, Program: &program})
 	err = wire.ReadFrame(l.control, wire.MaxGuestFrame, &first)
-	return streams, first, err
+	return first, err
 }
 
 // send can block for as long as the channel is open. Its failure is not

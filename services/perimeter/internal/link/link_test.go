@@ -32,7 +32,16 @@ func frame(body string) []byte {
 	return data(control, string(binary.BigEndian.AppendUint32(nil, uint32(len(body))))+body)
 }
 
-var started = frame(`{"type":"started","version":3}`)
+var started = frame(`{"type":"started","version":4}`)
+
+// Open starts program on a guest that was given no plan.
+func Open(ctx context.Context, channel io.ReadWriteCloser, program wire.Program, ports box.Ports) (*Link, error) {
+	session, err := wire.NewHost(channel)
+	if err != nil {
+		return nil, err
+	}
+	return Begin(ctx, session, program, ports)
+}
 
 // converse plays a guest that waits for the start, sends first, repeats flood if there is one, and hangs up.
 func converse(ctx context.Context, ports box.Ports, first, flood []byte) (*Link, error) {

@@ -41,6 +41,10 @@ func (l *Link) lost(err error) *problem.Problem {
 	if errors.Is(err, wire.ErrViolation) {
 		return Broke(err)
 	}
+	return wentAway()
+}
+
+func wentAway() *problem.Problem {
 	return problem.Failed(box.ReasonChannelLost, "the box went away without reporting a status").
 		Fix("Look for something on the host that kills processes, such as the kernel's out-of-memory killer.")
 }
@@ -52,6 +56,14 @@ func startProblem(first wire.Message) error {
 		return nil
 	case first.Type == wire.Started:
 		return Broke(wire.Violation("protocol %d, where %d is spoken", first.Version, wire.Version))
+	default:
+		return failure(first)
+	}
+}
+
+// failure explains a first message that is not the one for success.
+func failure(first wire.Message) error {
+	switch {
 	case first.Type != wire.Failed:
 		return Broke(wire.Violation("a first message of type %.40q", first.Type))
 	case first.Denied:

@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/wire"
 	"github.com/bailey-runtime/bailey/schemas/grant"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
 // planRoot puts the box's filesystem into the plan.
@@ -22,6 +23,11 @@ func (b *build) planRoot(view hostView, mounts []boot.Node) error {
 	nodes, err := plan(view)
 	if err != nil {
 		return err
+	}
+	if !b.Spec.Capsule.IsZero() {
+		if err := b.Site.Mkdir(hostbox.CapsuleDir, 0o755); err != nil {
+			return err
+		}
 	}
 	guest := boot.Node{Kind: boot.Bind, Path: boot.GuestPath, Source: boot.Source{Path: wire.Raw(b.guestPath)}}
 	if _, err := b.lend(&guest.Source, false); err != nil {

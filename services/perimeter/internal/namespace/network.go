@@ -1,7 +1,6 @@
 package namespace
 
 import (
-	"cmp"
 	"context"
 	"io"
 	"os"
@@ -14,31 +13,12 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
-// planTrust passes each bundle as a file, since so much text would slow the plan down.
-func (b *build) planTrust() error {
-	bundles, err := hostbox.Bundles(b.Spec, cmp.Or(hostbox.ImageDir(b.Spec), "/"))
-	if err != nil {
-		return err
+// planHandback plans the box's device, unless a sandbox has one of its own, and the way back for that and the bundles.
+func (b *build) planHandback() error {
+	if hostbox.Networked(b.Spec) && b.tenant == nil {
+		b.walls.Device = boot.Veth
 	}
-	for _, bundle := range bundles {
-		fd, err := unix.MemfdCreate("bundle", unix.MFD_CLOEXEC)
-		if err != nil {
-			return os.NewSyscallError("memfd_create", err)
-		}
-		content := os.NewFile(uintptr(fd), "bundle")
-		b.walls.Root.Bundles = append(b.walls.Root.Bundles, boot.Bundle{Paths: bundle.Paths, Content: b.Files.Add(content)})
-		if _, err := content.Write(bundle.Text); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// planNetwork gives the gateway the far end of the box's device in place of the
-// channel's stream, which saves carrying each packet through the guest. A
-// sandbox has a device of its own.
-func (b *build) planNetwork(ports *box.Ports) error {
-	if !hostbox.Networked(b.Spec) || b.tenant != nil {
+	if b.walls.Device == boot.NoDevice && len(b.walls.Root.Bundles) == 0 {
 		return nil
 	}
 	handback, theirs, err := hostbox.SocketPair()
@@ -46,8 +26,17 @@ func (b *build) planNetwork(ports *box.Ports) error {
 		return err
 	}
 	b.Site.Undo(func() error { handback.Close(); return nil })
-	b.walls.Device, b.walls.Handback = boot.Veth, b.Files.Add(theirs)
-	gateway := ports.Network
+	b.handback, b.walls.Handback = handback, b.Files.Add(theirs)
+	return nil
+}
+
+// connect gives the gateway the far end of the box's device in place of the
+// channel's stream, which saves carrying each packet through the guest.
+func (b *build) connect(ports box.Ports) box.Ports {
+	if b.walls.Device != boot.Veth {
+		return ports
+	}
+	gateway, handback := ports.Network, b.handback
 	ports.Network = func(ctx context.Context, _ io.ReadWriter) {
 		defer context.AfterFunc(ctx, func() { handback.Close() })()
 		socket, err := boot.ReceiveFile(handback)
@@ -64,7 +53,7 @@ func (b *build) planNetwork(ports *box.Ports) error {
 		}})
 		go socket.Close() // The kernel takes many milliseconds over that.
 	}
-	return nil
+	return ports
 }
 
 // makeRoom lets a burst of packets wait. Rootless, net.core.rmem_max may give

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"path/filepath"
 	"syscall"
@@ -15,7 +16,6 @@ import (
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/host"
-	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/cgroup"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
@@ -39,9 +39,23 @@ type build struct {
 	fixed  *scratch.Fixed
 	// guestPath is the bailey-guest that this box runs and sees.
 	guestPath string
+	// handback brings the files that the guest makes for the host.
+	handback *net.UnixConn
+	waiting  *hostbox.Waiting
 }
 
 func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports box.Ports) (box.Box, error) {
+	blank, _, _ := hostbox.Blank(spec)
+	blank.Mounts = spec.Mounts
+	b, err := r.boot(ctx, can, blank)
+	if err != nil {
+		return nil, err
+	}
+	return b.run(ctx, spec, ports)
+}
+
+// boot returns once the guest has its plan.
+func (r *rung) boot(ctx context.Context, can abilities, spec box.Spec) (*build, error) {
 	view, err := r.hostView()
 	if err != nil {
 		return nil, err
@@ -50,20 +64,20 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 	if err != nil {
 		return nil, err
 	}
-	return hostbox.Build(r.config.Dir, func(site *hostbox.Site) (box.Box, error) {
+	return hostbox.Build(r.config.Dir, func(site *hostbox.Site) (*build, error) {
 		b := &build{Parts: hostbox.Parts{Spec: spec, Site: site}, can: can, tenant: r.tenant}
 		defer b.Files.Close()
-		// The guest starts early, and boots while its files are made ready.
+		// The guest starts early, and boots while its root is planned.
 		for _, step := range []func() error{
 			site.ClaimOwner,
 			b.makeCgroups,
 			func() error { return b.makeDisk(ctx) },
 			func() error { return b.startGuest(r.config.Guest) },
-			func() error { return site.Furnish(ctx, spec) },
+			func() error { return site.Furnish(ctx, box.Spec{Grant: spec.Grant}) },
 			func() error { return b.planRoot(view, mounts) },
 			b.planTrust,
 			b.planProgram,
-			func() error { return b.planNetwork(&ports) },
+			b.planHandback,
 		} {
 			if err := step(); err != nil {
 				return nil, err
@@ -73,11 +87,8 @@ func (r *rung) start(ctx context.Context, can abilities, spec box.Spec, ports bo
 		if err := b.admitTenant(); err != nil {
 			return nil, err
 		}
-		started, err := hostbox.Run(ctx, b.Parts, ports)
-		if problem.Is(err, box.ReasonUsernsBlocked) {
-			return nil, readBlockers().explain(err)
-		}
-		return started, err
+		b.waiting, err = hostbox.Instruct(ctx, b.Parts)
+		return b, err
 	})
 }
 

@@ -21,13 +21,17 @@ type Tenant interface {
 	HostLimits(program manifest.Resources) manifest.Resources
 	// Admit changes a box that is ready to run its program into one that runs the sandbox.
 	Admit(parts *hostbox.Parts) error
+	// Explain returns a failure to start as the sandbox would have it said.
+	Explain(err error) error
 }
 
 // TenantPath is where a box's root has its tenant's executable.
 const TenantPath = boot.OwnDir + "/sandbox"
 
 // Around returns a rung with this one's namespaces, root, cgroups and disk, and tenant inside them.
-func Around(config box.Config, tenant Tenant) box.Rung { return &rung{config: config, tenant: tenant} }
+func Around(config box.Config, tenant Tenant) box.Poolable {
+	return &rung{config: config, tenant: tenant}
+}
 
 func (r *rung) survey() abilities { return r.adapt(survey()) }
 

@@ -72,7 +72,11 @@ func (r rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Bo
 		}
 		site.Undo(guest.Close)
 		plan := boot.Plan{Socket: wire.Raw(socket(site))}
-		return hostbox.Run(ctx, hostbox.Parts{Spec: spec, Site: site, Guest: guest, Plan: plan, Program: program}, ports)
+		waiting, err := hostbox.Instruct(ctx, hostbox.Parts{Spec: spec, Site: site, Guest: guest, Plan: plan, Program: program})
+		if err != nil {
+			return nil, err
+		}
+		return waiting.Run(ctx, spec, ports)
 	})
 }
 
