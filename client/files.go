@@ -3,12 +3,14 @@ package client
 import (
 	"context"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
 	"github.com/bailey-runtime/bailey/internal/home"
 	"github.com/bailey-runtime/bailey/internal/retain"
 	"github.com/bailey-runtime/bailey/internal/tree"
+	"github.com/bailey-runtime/bailey/internal/uploadcache"
 	"github.com/bailey-runtime/bailey/internal/witness"
 	"github.com/bailey-runtime/bailey/internal/workspace"
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -57,13 +59,27 @@ func (c *Client) private() (dirs []string) {
 	return dirs
 }
 
+// uploadsDir is empty if this user has no cache.
+func uploadsDir() string {
+	cache, err := home.Cache()
+	if err != nil {
+		return ""
+	}
+	return filepath.Join(cache, "uploads")
+}
+
 func (c *Client) upload(ctx context.Context, job Job, writer *blob.Writer) (digest.Digest, Upload, error) {
+	known := uploadcache.Load(uploadsDir(), job.Dir)
+	writer.Trust(known.Seals)
 	report, err := workspace.Upload(ctx, job.Dir, writer, workspace.UploadOptions{
-		Include: job.Include, Private: c.private(), Progress: job.Progress,
+		Include: job.Include, Private: c.private(), Progress: job.Progress, Stamps: &known.Stamps,
 		MaxBytes: int64(min(job.Manifest.Resources.Disk, 1<<62)),
 	})
 	if err == nil {
 		err = writer.Flush(ctx)
+	}
+	if err == nil {
+		_ = known.Save(writer.Seals()) // Without it the next upload is only slower.
 	}
 	return report.ID, Upload{Files: report.Files, Bytes: report.Bytes, LeftOut: report.LeftOut, Notices: report.Notices}, err
 }

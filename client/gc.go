@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/retain"
+	"github.com/bailey-runtime/bailey/internal/uploadcache"
 	"github.com/bailey-runtime/bailey/schemas/digest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 )
@@ -30,8 +31,8 @@ type GCReport struct {
 }
 
 // GC removes the output and files of the tenant's runs that ended long enough
-// ago, the checkpoints that later ones replaced, and cached images that were
-// unused for as long. It never touches a request, an event or a chain, nor
+// ago, the checkpoints that later ones replaced, and cached images and notes of
+// uploads that were unused for as long. It never touches a request, an event or a chain, nor
 // anything that an open run needs. It removes nothing unless an auditor answers.
 func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
 	if err := c.forOneTenant("remove output and files"); err != nil {
@@ -46,7 +47,11 @@ func (c *Client) GC(ctx context.Context, options GCOptions) (GCReport, error) {
 	if err != nil {
 		return report, c.explain(err)
 	}
-	images, err := collectImages(ctx, freed.Kept, time.Now().Add(-options.OlderThan), options.DryRun)
+	cutoff := time.Now().Add(-options.OlderThan)
+	images, err := collectImages(ctx, freed.Kept, cutoff, options.DryRun)
+	if err == nil && !options.DryRun {
+		err = uploadcache.Collect(uploadsDir(), cutoff)
+	}
 	report.Images, report.ImageBytes = images.Images, images.Bytes
 	return report, err
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"os"
 	"strings"
@@ -330,43 +329,5 @@ func TestUnpackIsBounded(t *testing.T) {
 		if _, err := unpack(object, size); !errors.Is(err, want) {
 			t.Errorf("as %d bytes: got %v, want %v", size, err, want)
 		}
-	}
-}
-
-// BenchmarkWorkspace moves 50,000 files of 10 KB that do not compress.
-func BenchmarkWorkspace(b *testing.B) {
-	dir := b.TempDir()
-	for i := range 250 {
-		files := treetest.Files{}
-		for j, blob := range noise(byte(i), 200, 10_000) {
-			files[fmt.Sprintf("%d/%d", i, j)] = "." + string(blob)
-		}
-		treetest.Write(b, dir, files)
-	}
-	upload := func(b *testing.B, s *Store) digest.Digest {
-		writer := s.NewWriter(WriterOptions{})
-		summary, err := tree.Scan(b.Context(), dir, writer, tree.ScanOptions{})
-		check(b, errors.Join(err, writer.Flush(b.Context()), writer.Close(b.Context())))
-		return summary.ID
-	}
-	w := newWorld(b)
-	warm := w.store()
-	id := upload(b, warm)
-	for _, c := range []struct {
-		name string
-		run  func(*testing.B)
-	}{
-		{"first upload", func(b *testing.B) { upload(b, newWorld(b).store()) }},
-		{"unchanged, new process", func(b *testing.B) { upload(b, w.store()) }},
-		{"unchanged, same process", func(b *testing.B) { upload(b, warm) }},
-		{"restore", func(b *testing.B) {
-			check(b, tree.Restore(b.Context(), w.store(), id, b.TempDir(), tree.RestoreOptions{}))
-		}},
-	} {
-		b.Run(c.name, func(b *testing.B) {
-			for b.Loop() {
-				c.run(b)
-			}
-		})
 	}
 }

@@ -2,6 +2,7 @@ package blob
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"sync"
 
@@ -93,4 +94,10 @@ func (c *catalog) update(ctx context.Context, b *bucket, inv inventory) error {
 		})
 	}
 	return group.Wait()
+}
+
+func (c *catalog) all() []*pack {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(c.packs)), func(p *pack) bool { return p == nil })
 }

@@ -3,7 +3,9 @@
 //
 // Any client of a tenant can write to its store, and so nothing in it is
 // believed. A blob is hashed when it is read, and a writer skips a blob only
-// after this process has seen a sound copy of it.
+// after this process, or an earlier one of the same user, has seen a sound copy
+// of it. A reader that finds every copy of a blob unsound leaves an empty object
+// "damaged1.<pack's name>" for each, and that pack is then checked again by all.
 //
 // # Format, version 1
 //

@@ -47,6 +47,11 @@ var (
 	})
 )
 
+// packBuffer holds a full pack, even one that grew in compression.
+type packBuffer [fullPackSize + 4<<10]byte
+
+var buffers = sync.Pool{New: func() any { return new(packBuffer) }}
+
 // pack is what an object claims to hold.
 type pack struct {
 	name   string
@@ -55,6 +60,10 @@ type pack struct {
 	stored int64 // bytes in the object
 	size   int   // bytes of blobs
 	slots  []slot
+	// seal changes with anything that the object says of itself.
+	seal     Seal
+	surveyed atomic.Bool
+	fetching chan struct{} // held during a fetch
 }
 
 // slot is one claimed copy of a blob.
@@ -78,7 +87,8 @@ func parsePack(name string, info jetstream.ObjectInfo) *pack {
 		!tokenPattern().MatchString(info.NUID) || info.Chunks == 0 || info.Chunks > maxPackChunks || info.Size > 2*maxPackSize {
 		return nil
 	}
-	p := &pack{name: name, nuid: info.NUID, chunks: uint64(info.Chunks), stored: int64(info.Size), slots: make([]slot, count)}
+	p := &pack{name: name, nuid: info.NUID, chunks: uint64(info.Chunks), stored: int64(info.Size), slots: make([]slot, count), fetching: make(chan struct{}, 1)}
+	p.seal = Seal(digest.Of(fmt.Appendf(index[:len(index):len(index)], "%q %q %q", name, info.NUID, info.Digest)))
 	for i := range p.slots {
 		row := index[i*indexRowSize:]
 		size := binary.BigEndian.Uint32(row[indexRowSize-4:])
@@ -93,14 +103,16 @@ func parsePack(name string, info jetstream.ObjectInfo) *pack {
 
 // fetch returns a pack's blobs, concatenated and not yet checked.
 func (b *bucket) fetch(ctx context.Context, p *pack) ([]byte, error) {
-	object := make([]byte, 0, p.stored)
+	buffer := buffers.Get().(*packBuffer)
+	defer buffers.Put(buffer)
+	object := buffer[:0]
 	next := query{Sequence: 1, NextFor: b.chunkSubject(p.nuid)}
 	for range p.chunks {
 		chunk, err := b.read(ctx, next)
 		if err != nil {
 			return nil, err
 		}
-		if chunk == nil || len(object)+len(chunk.Data) > cap(object) {
+		if chunk == nil || len(object)+len(chunk.Data) > int(p.stored) {
 			return nil, errDamaged
 		}
 		object, next.Sequence = append(object, chunk.Data...), chunk.Sequence+1
@@ -125,7 +137,10 @@ func unpack(object []byte, size int) ([]byte, error) {
 }
 
 // draft is a pack that is being filled.
-type draft struct{ index, data []byte }
+type draft struct {
+	index, data []byte
+	buffer      *packBuffer // behind data
+}
 
 func (d *draft) empty() bool { return len(d.index) == 0 }
 
@@ -134,8 +149,9 @@ func (d *draft) fits(blob []byte) bool {
 }
 
 func (d *draft) add(id digest.Digest, blob []byte) {
-	if len(d.data)+len(blob) > max(cap(d.data), fullPackSize/16) {
-		d.data = slices.Grow(d.data, fullPackSize-len(d.data))
+	if d.buffer == nil {
+		d.buffer = buffers.Get().(*packBuffer)
+		d.data = d.buffer[:0]
 	}
 	d.index = binary.BigEndian.AppendUint32(append(d.index, id[:]...), uint32(len(blob)))
 	d.data = append(d.data, blob...)
@@ -148,14 +164,17 @@ func newPackName() string {
 	return fmt.Sprintf("%s%012x%s", packPrefix, time.Now().UnixMilli(), rand.Text())
 }
 
-// upload writes a draft's chunks. They become a pack when the metadata that it
-// returns is committed.
+// upload writes a draft's chunks, and uses the draft up. They become a pack when
+// the metadata that it returns is committed. After an error, that has a NUID if any chunk may be stored.
 func (b *bucket) upload(ctx context.Context, d draft, room func(int64) error) (jetstream.ObjectInfo, error) {
 	zstd, err := encoder()
 	if err != nil {
 		return jetstream.ObjectInfo{}, err
 	}
-	object := zstd.EncodeAll(d.data, append(make([]byte, 0, len(packMagic)+zstd.MaxEncodedSize(len(d.data))), packMagic...))
+	buffer := buffers.Get().(*packBuffer)
+	defer buffers.Put(buffer)
+	object := zstd.EncodeAll(d.data, append(buffer[:0], packMagic...))
+	buffers.Put(d.buffer)
 	sum := digest.Of(object)
 	info := jetstream.ObjectInfo{
 		ObjectMeta: jetstream.ObjectMeta{Name: newPackName(), Metadata: map[string]string{indexKey: base64.StdEncoding.EncodeToString(d.index)}},
@@ -169,7 +188,7 @@ func (b *bucket) upload(ctx context.Context, d draft, room func(int64) error) (j
 	var last uint64
 	for chunk := range slices.Chunk(object, chunkSize) {
 		if last, err = b.append(ctx, b.chunkSubject(info.NUID), chunk, last); err != nil {
-			return jetstream.ObjectInfo{}, err
+			return info, err
 		}
 		info.Chunks++
 	}

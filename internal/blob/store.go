@@ -96,6 +96,7 @@ func (s *Store) Get(ctx context.Context, id digest.Digest) ([]byte, error) {
 			unchanged++
 		}
 	}
+	b.denounce(ctx, copies)
 	return nil, tree.Missing(id)
 }
 
@@ -116,33 +117,37 @@ func (s *Store) firstSound(ctx context.Context, b *bucket, copies []*slot) (*slo
 
 // read returns one copy of a blob, checked against its digest.
 func (s *Store) read(ctx context.Context, b *bucket, at *slot) ([]byte, error) {
-	entry, ok := s.cache.get(at.pack)
-	if !ok {
-		entry.pack = at.pack
-		entry.data, entry.err = b.fetch(ctx, at.pack)
-		if entry.err != nil && !errors.Is(entry.err, errDamaged) {
-			return nil, entry.err
-		}
-		s.cache.put(entry)
+	data, err := s.load(ctx, b, at.pack)
+	if err != nil && !errors.Is(err, errDamaged) {
+		return nil, err
 	}
-	if entry.err != nil || digest.Of(at.in(entry.data)) != at.id {
+	if err != nil || digest.Of(at.in(data)) != at.id {
 		for i := range at.pack.slots {
 			at.pack.slots[i].sound.Store(false)
 		}
 		return nil, errDamaged
 	}
 	at.sound.Store(true)
-	return at.in(entry.data), nil
+	return at.in(data), nil
 }
 
-// holds reports whether the store has a copy of a blob that is known to be
-// sound, reading it if need be. In doubt the answer is no, which costs only a
-// second copy.
-func (s *Store) holds(ctx context.Context, b *bucket, id digest.Digest) bool {
-	copies := s.catalog.find(id)
-	if slices.ContainsFunc(copies, func(c *slot) bool { return c.sound.Load() }) {
-		return true
+// load is fetch through the cache. Of those who want one pack at once, only the first fetches it.
+func (s *Store) load(ctx context.Context, b *bucket, p *pack) ([]byte, error) {
+	entry, ok := s.cache.get(p)
+	if ok {
+		return entry.data, entry.err
 	}
-	_, _, err := s.firstSound(ctx, b, copies)
-	return err == nil
+	select {
+	case p.fetching <- struct{}{}:
+		defer func() { <-p.fetching }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if entry, ok = s.cache.get(p); !ok {
+		entry.pack = p
+		if entry.data, entry.err = b.fetch(ctx, p); entry.err == nil || errors.Is(entry.err, errDamaged) {
+			s.cache.put(entry)
+		}
+	}
+	return entry.data, entry.err
 }

@@ -46,7 +46,24 @@ func (c *collection) sweep(ctx context.Context, live map[digest.Digest]bool) err
 		}
 		c.report.PacksDeleted++
 	}
-	return c.rewrite(ctx, sparse, needed, owners)
+	if err := c.rewrite(ctx, sparse, needed, owners); err != nil {
+		return err
+	}
+	return c.dropDenunciations(ctx)
+}
+
+// dropDenunciations removes those whose packs are gone.
+func (c *collection) dropDenunciations(ctx context.Context) error {
+	for name := range c.first.denounced() {
+		meta, err := c.bucket.readLeader(ctx, query{LastFor: c.bucket.metaSubject(name)})
+		if err == nil && meta == nil {
+			err = c.purge(ctx, c.bucket.metaSubject(damagedPrefix+name))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // A slot's weight includes its row of the index, so that packs of tiny blobs

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
 
@@ -30,13 +31,27 @@ type Writer struct {
 	bucket   *bucket
 	lock     *lock
 	reuse    bool // whether other writers' packs are safe to rely on
-	written  map[digest.Digest]bool
+	vouched  map[Seal]bool
+	damaged  map[string]bool        // the names of packs that a reader has denounced
+	written  map[digest.Digest]bool // and not yet committed, if reuse is set
 	draft    draft
-	sending  chan sent              // the result of the one upload under way, if any
+	sending  []sending              // the oldest first
 	uploaded []jetstream.ObjectInfo // and not yet committed
-	abandon  context.CancelFunc
 	err      error
+
+	asking sync.Mutex // held during opts.Room
 }
+
+// sending is an upload that is under way.
+type sending struct {
+	result  chan sent
+	abandon context.CancelFunc
+}
+
+// maxSending lets packs be compressed while others wait for the server's disk.
+const maxSending = 3
+
+const abandonGrace = 500 * time.Millisecond
 
 type sent struct {
 	info jetstream.ObjectInfo
@@ -74,13 +89,8 @@ func (w *Writer) Put(ctx context.Context, data []byte) (digest.Digest, error) {
 }
 
 func (w *Writer) put(ctx context.Context, id digest.Digest, data []byte) error {
-	if w.lock == nil {
-		if err := w.begin(ctx); err != nil {
-			return err
-		}
-	}
-	if w.written[id] || w.reuse && w.store.holds(ctx, w.bucket, id) {
-		return nil
+	if has, err := w.has(ctx, id); has || err != nil {
+		return err
 	}
 	if !w.draft.fits(data) {
 		if err := w.send(ctx); err != nil {
@@ -90,6 +100,25 @@ func (w *Writer) put(ctx context.Context, id digest.Digest, data []byte) error {
 	w.draft.add(id, data)
 	w.written[id] = true
 	return nil
+}
+
+// Keep implements [tree.Keeper].
+func (w *Writer) Keep(ctx context.Context, id digest.Digest) (has bool, err error) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if w.err == nil {
+		has, w.err = w.has(ctx, id)
+	}
+	return has, w.err
+}
+
+func (w *Writer) has(ctx context.Context, id digest.Digest) (bool, error) {
+	if w.lock == nil {
+		if err := w.begin(ctx); err != nil {
+			return false, err
+		}
+	}
+	return w.written[id] || w.reuse && w.holds(ctx, id), nil
 }
 
 func (w *Writer) begin(ctx context.Context) (err error) {
@@ -105,7 +134,7 @@ func (w *Writer) begin(ctx context.Context) (err error) {
 		inv, err := w.store.refresh(ctx, w.bucket)
 		collectors := inv.named(string(collectorRole))
 		if err != nil || len(collectors) == 0 {
-			w.reuse = err == nil
+			w.reuse, w.damaged = err == nil, inv.denounced()
 			return err
 		}
 		if standing, err := w.bucket.held(ctx, collectors, inv.at.Add(-w.store.lockTTL)); err != nil || len(standing) > 0 {
@@ -117,18 +146,27 @@ func (w *Writer) begin(ctx context.Context) (err error) {
 
 // send starts to write the draft, so that the caller can fill the next.
 func (w *Writer) send(ctx context.Context) error {
-	if err := w.await(ctx); err != nil || w.draft.empty() {
+	if err := w.await(ctx, maxSending-1); err != nil || w.draft.empty() {
 		return err
 	}
 	full, result := w.draft, make(chan sent, 1)
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	w.draft, w.sending, w.abandon = draft{}, result, cancel
+	w.draft, w.sending = draft{}, append(w.sending, sending{result, cancel})
 	go func() {
 		defer cancel()
-		info, err := w.bucket.upload(ctx, full, w.opts.Room)
+		info, err := w.bucket.upload(ctx, full, w.room)
 		result <- sent{info, err}
 	}()
 	return nil
+}
+
+func (w *Writer) room(bytes int64) error {
+	if w.opts.Room == nil {
+		return nil
+	}
+	w.asking.Lock()
+	defer w.asking.Unlock()
+	return w.opts.Room(bytes)
 }
 
 func (w *Writer) commit(ctx context.Context) error {
@@ -145,26 +183,32 @@ func (w *Writer) commit(ctx context.Context) error {
 			return err
 		}
 		w.store.catalog.add(p.name, p)
+		for i := 0; w.reuse && i < len(p.slots); i++ {
+			delete(w.written, p.slots[i].id)
+		}
 	}
 	return nil
 }
 
-func (w *Writer) await(ctx context.Context) error {
-	if w.sending == nil {
+// await returns once no more than the given number of uploads are under way.
+func (w *Writer) await(ctx context.Context, left int) error {
+	for len(w.sending) > left {
+		select {
+		case result := <-w.sending[0].result:
+			if w.sending = w.sending[1:]; result.info.NUID != "" {
+				w.uploaded = append(w.uploaded, result.info)
+			}
+			if result.err != nil {
+				return result.err
+			}
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+	if len(w.uploaded) < commitBatch {
 		return nil
 	}
-	select {
-	case result := <-w.sending:
-		if w.sending = nil; result.err != nil {
-			return result.err
-		}
-		if w.uploaded = append(w.uploaded, result.info); len(w.uploaded) < commitBatch {
-			return nil
-		}
-		return w.commit(ctx)
-	case <-ctx.Done():
-		return ctx.Err()
-	}
+	return w.commit(ctx)
 }
 
 // Flush returns nil when every blob given so far is durable and protected.
@@ -181,7 +225,7 @@ func (w *Writer) flush(ctx context.Context) error {
 	if err := w.send(ctx); err != nil {
 		return err
 	}
-	if err := w.await(ctx); err != nil {
+	if err := w.await(ctx, 0); err != nil {
 		return err
 	}
 	if len(w.uploaded) > 0 {
@@ -198,9 +242,12 @@ func (w *Writer) flush(ctx context.Context) error {
 func (w *Writer) Close(ctx context.Context) error {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if w.sending != nil {
-		w.abandon()
-		if result := <-w.sending; result.err == nil {
+	for _, upload := range w.sending {
+		// A chunk that is given up on its way could land after it has been taken back.
+		defer time.AfterFunc(abandonGrace, upload.abandon).Stop()
+	}
+	for _, upload := range w.sending {
+		if result := <-upload.result; result.info.NUID != "" {
 			w.uploaded = append(w.uploaded, result.info)
 		}
 	}

@@ -24,6 +24,9 @@ type Candidate struct {
 	name    string
 	stat    unix.Stat_t
 	opened  *handle
+	// recalled is the content of a file that need not be read, and memorable says that one which is read may be noted.
+	recalled  Content
+	memorable bool
 }
 
 // Inode identifies a file whatever path leads to it.
@@ -94,6 +97,7 @@ func (c *Candidate) open() (err error) {
 		return c.explain(err)
 	}
 	c.stat = c.opened.stat
+	c.memorable = c.steady()
 	return nil
 }
 
@@ -111,7 +115,7 @@ func (c *Candidate) Describe() (Entry, error) {
 		e.Target, e.Mode, e.ModTime = string(target[:n]), fs.ModePerm, nanoseconds(c.stat.Mtim)
 		return e, nil
 	}
-	if c.Kind == Dir || !c.scanner.measure {
+	if c.Kind == Dir || !c.scanner.measure && !c.isRecalled() {
 		if err := c.open(); err != nil {
 			return Entry{}, err
 		}

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -23,6 +25,8 @@ type RestoreOptions struct {
 	Owner *Owner
 	// MaxBytes is a quota, as in [Summary.Within], checked before any write.
 	MaxBytes int64
+	// Stamps, if set, learns the files. Nothing else may write to them until Restore has returned.
+	Stamps *Stamps
 }
 
 // Restore writes the tree id into dir, which must exist and be empty. It
@@ -46,12 +50,21 @@ func Restore(ctx context.Context, src Source, id digest.Digest, dir string, opts
 	} else if !errors.Is(err, io.EOF) {
 		return fmt.Errorf("restoring a workspace: %w", err)
 	}
-	r := restorer{walk: w, owner: opts.Owner}
+	if opts.Stamps != nil {
+		opts.Stamps.begin()
+	}
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	r := restorer{walk: w, opts: opts, busy: make(chan struct{}, helpers), fail: fail}
 	if err := r.dir(ctx, int(top.Fd()), w.top, "", 1); err != nil {
 		return err
 	}
 	if w.seen != w.declared {
 		return invalid("it holds less than it declares")
+	}
+	if opts.Stamps != nil {
+		awaitTick(w.declared)
+		opts.Stamps.commit(fileClock())
 	}
 	if opts.Owner != nil {
 		return top.Chown(opts.Owner.UID, opts.Owner.GID)
@@ -59,50 +72,88 @@ func Restore(ctx context.Context, src Source, id digest.Digest, dir string, opts
 	return nil
 }
 
-type restorer struct {
-	walk  *walk
-	owner *Owner
+// awaitTick lets the files that were written last settle. That takes a few
+// milliseconds, and so is worth it only if reading them again could take longer.
+func awaitTick(restored Summary) {
+	if restored.Bytes < 16*MaxBlobSize {
+		return
+	}
+	// A ctime may be finer than the clock, and up to a tick ahead of it.
+	for end, tries := time.Now().UnixNano(), 0; fileClock() <= end && tries < 20; tries++ {
+		time.Sleep(time.Millisecond)
+	}
 }
 
+// helpers is how many more goroutines a restore uses, so that some write while others wait for blobs.
+const helpers = 3
+
+type restorer struct {
+	walk *walk
+	opts RestoreOptions
+	busy chan struct{} // holds a token for each helper at work
+	fail context.CancelCauseFunc
+}
+
+// dir returns once all that is below it is written or has failed. The first failure is the cause of ctx.
 func (r restorer) dir(ctx context.Context, fd int, listing Content, path string, depth int) error {
-	return r.walk.enter(ctx, listing, path, depth).each(func(path string, e Entry) error {
-		err := r.entry(ctx, fd, e, path, depth)
-		errno, local := err.(unix.Errno) //nolint:errorlint // a wrapped one already names its path
-		switch {
-		case !local:
-			return err
-		case errno == unix.ENOSPC || errno == unix.EDQUOT:
-			return problem.Refused(ReasonDiskLimit, "no room for %s: %v", show(path), errno).
-				Fix("Raise --disk, free space on the host, or leave large files out with .baileyignore.")
+	var helping sync.WaitGroup
+	r.check(r.walk.enter(ctx, listing, path, depth).each(func(path string, e Entry) error {
+		if (e.Kind == Dir || e.Size >= MaxBlobSize) && r.hire() {
+			helping.Go(func() {
+				r.check(explainWrite(path, r.entry(ctx, fd, e, path, depth)))
+				<-r.busy
+			})
+			return nil
 		}
-		return fmt.Errorf("restoring %s: %w", show(path), errno)
-	})
+		return explainWrite(path, r.entry(ctx, fd, e, path, depth))
+	}))
+	helping.Wait()
+	return context.Cause(ctx)
+}
+
+func (r restorer) hire() bool {
+	select {
+	case r.busy <- struct{}{}:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r restorer) check(err error) {
+	if err != nil {
+		r.fail(err)
+	}
+}
+
+func explainWrite(path string, err error) error {
+	errno, local := err.(unix.Errno) //nolint:errorlint // a wrapped one already names its path
+	switch {
+	case !local:
+		return err
+	case errno == unix.ENOSPC || errno == unix.EDQUOT:
+		return problem.Refused(ReasonDiskLimit, "no room for %s: %v", show(path), errno).
+			Fix("Raise --disk, free space on the host, or leave large files out with .baileyignore.")
+	}
+	return fmt.Errorf("restoring %s: %w", show(path), errno)
 }
 
 // entry makes a new name, and never opens one that it did not make.
-func (r restorer) entry(ctx context.Context, parent int, e Entry, path string, depth int) error {
-	if err := ctx.Err(); err != nil {
+func (r restorer) entry(ctx context.Context, parent int, e Entry, path string, depth int) (err error) {
+	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	var err error
-	if e.Kind == Link {
-		err = unix.Symlinkat(e.Target, parent, e.Name)
-	} else {
-		err = r.fill(ctx, parent, e, path, depth)
-	}
-	if err != nil {
-		return err
-	}
-	when := unix.NsecToTimespec(e.ModTime)
-	if err := unix.UtimesNanoAt(parent, e.Name, []unix.Timespec{when, when}, unix.AT_SYMLINK_NOFOLLOW); err != nil || r.owner == nil {
-		return err
-	}
-	return unix.Fchownat(parent, e.Name, r.owner.UID, r.owner.GID, unix.AT_SYMLINK_NOFOLLOW)
-}
-
-func (r restorer) fill(ctx context.Context, parent int, e Entry, path string, depth int) (err error) {
 	flags := unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL
-	if e.Kind == Dir {
+	switch e.Kind {
+	case Link:
+		if err = unix.Symlinkat(e.Target, parent, e.Name); err == nil && r.opts.Owner != nil {
+			err = unix.Fchownat(parent, e.Name, r.opts.Owner.UID, r.opts.Owner.GID, unix.AT_SYMLINK_NOFOLLOW)
+		}
+		if err != nil {
+			return err
+		}
+		return setTime(parent, e)
+	case Dir:
 		flags = unix.O_RDONLY | unix.O_DIRECTORY
 		if err := unix.Mkdirat(parent, e.Name, 0o700); err != nil {
 			return err
@@ -117,16 +168,50 @@ func (r restorer) fill(ctx context.Context, parent int, e Entry, path string, de
 			err = closeErr
 		}
 	}()
-	if e.Kind == Dir {
-		err = r.dir(ctx, fd, e.Content, path, depth+1)
-	} else {
-		err = writeContent(fd, NewReader(ctx, r.walk.src, e.Content))
+	if e.Kind == File {
+		return r.file(ctx, parent, fd, e, path)
 	}
-	if err != nil {
+	if err := r.dir(ctx, fd, e.Content, path, depth+1); err != nil {
 		return err
 	}
 	// Last, because a directory's own mode may forbid filling it.
-	return unix.Fchmod(fd, uint32(e.Mode))
+	return r.describe(parent, fd, e)
+}
+
+func (r restorer) file(ctx context.Context, parent, fd int, e Entry, path string) error {
+	in := NewReader(ctx, r.walk.src, e.Content)
+	if err := writeContent(fd, in); err != nil {
+		return err
+	}
+	if err := r.describe(parent, fd, e); err != nil || r.opts.Stamps == nil || e.Size == 0 {
+		return err
+	}
+	var stat unix.Stat_t
+	if err := unix.Fstat(fd, &stat); err != nil {
+		return err
+	}
+	index := in.index
+	if e.Size <= MaxBlobSize {
+		index = e.Ref[:]
+	}
+	r.opts.Stamps.note(fd, version{path: path, stat: &stat}, index)
+	return nil
+}
+
+// describe gives an open file or directory its mode, time and owner.
+func (r restorer) describe(parent, fd int, e Entry) error {
+	if err := unix.Fchmod(fd, uint32(e.Mode)); err != nil {
+		return err
+	}
+	if err := setTime(parent, e); err != nil || r.opts.Owner == nil {
+		return err
+	}
+	return unix.Fchown(fd, r.opts.Owner.UID, r.opts.Owner.GID)
+}
+
+func setTime(parent int, e Entry) error {
+	when := unix.NsecToTimespec(e.ModTime)
+	return unix.UtimesNanoAt(parent, e.Name, []unix.Timespec{when, when}, unix.AT_SYMLINK_NOFOLLOW)
 }
 
 // writeContent leaves a hole for each whole blob of zeros, so that a sparse

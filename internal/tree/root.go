@@ -3,6 +3,7 @@ package tree
 import (
 	"bytes"
 	"context"
+	"sync"
 
 	"github.com/bailey-runtime/bailey/schemas/digest"
 )
@@ -37,7 +38,9 @@ type walk struct {
 	src      Source
 	top      Content
 	declared Summary
-	seen     Summary
+
+	mu   sync.Mutex // for cursors that run at once
+	seen Summary
 }
 
 func openWalk(ctx context.Context, src Source, id digest.Digest) (*walk, error) {
@@ -82,8 +85,10 @@ func (c *cursor) next() (Entry, error) {
 	if err != nil || e.Kind == Absent {
 		return Entry{}, err
 	}
-	seen, declared := &c.walk.seen, c.walk.declared
-	seen.count(e)
+	c.walk.mu.Lock()
+	c.walk.seen.count(e)
+	seen, declared := c.walk.seen, c.walk.declared
+	c.walk.mu.Unlock()
 	if seen.Entries > declared.Entries || seen.Files > declared.Files || seen.Bytes > declared.Bytes {
 		return Entry{}, invalid("it holds more than the %d entries and %d bytes that it declares", declared.Entries, declared.Bytes)
 	}

@@ -26,6 +26,8 @@ type ScanOptions struct {
 	// Unlock says that the caller owns the files. One that its owner may not
 	// read is then opened by changing its mode and putting it back.
 	Unlock bool
+	// Stamps, if the sink is a [Keeper], spares reading the files that it knows, and learns the others.
+	Stamps *Stamps
 }
 
 // Decision is a filter's answer. The zero value keeps the entry as it is.
@@ -34,6 +36,8 @@ type Decision struct {
 	Replace []byte // if not nil, stored in place of a file's content
 	// Instead, if set, is a file that is already stored, to list in place of this one.
 	Instead *Entry
+	// Vetted says that the filter has nothing against the file's content; see [Candidate.Vetted].
+	Vetted bool
 }
 
 // Scan stores the directory dir in sink. The path dir itself is resolved as
@@ -41,12 +45,20 @@ type Decision struct {
 // that vanishes during the scan is left out.
 func Scan(ctx context.Context, dir string, sink Sink, opts ScanOptions) (Summary, error) {
 	s := &scanner{root: dir, sink: sink, opts: opts}
+	if keeper, ok := sink.(Keeper); ok && opts.Stamps != nil {
+		s.keeper = keeper
+		opts.Stamps.begin()
+	}
+	began := fileClock()
 	top, err := s.run(ctx)
 	if err == nil && s.totals.Entries > 0 {
 		s.totals.ID, err = sink.Put(ctx, encodeRoot(s.totals, top))
 	}
 	if err != nil {
 		return Summary{}, err
+	}
+	if s.keeper != nil {
+		opts.Stamps.commit(began)
 	}
 	return s.totals, nil
 }
@@ -62,6 +74,7 @@ func Measure(ctx context.Context, dir string, opts ScanOptions) (Summary, error)
 type scanner struct {
 	root    string
 	sink    Sink
+	keeper  Keeper // nil unless stamps are in use
 	opts    ScanOptions
 	measure bool
 	totals  Summary
@@ -85,11 +98,13 @@ func (s *scanner) dir(ctx context.Context, dir *handle, path string, depth int) 
 	}
 	out := streamWriter{sink: s.sink}
 	var pending []byte
+	c := new(Candidate)
 	for _, name := range names {
 		if err := ctx.Err(); err != nil {
 			return Content{}, err
 		}
-		e, err := s.entry(ctx, &Candidate{Path: join(path, name), scanner: s, parent: dir.fd, name: name}, depth)
+		*c = Candidate{Path: join(path, name), scanner: s, parent: dir.fd, name: name}
+		e, err := s.entry(ctx, c, depth)
 		if errors.Is(err, errGone) || err == nil && e.Kind == Absent {
 			continue
 		} else if err != nil {
@@ -109,8 +124,7 @@ func (s *scanner) dir(ctx context.Context, dir *handle, path string, depth int) 
 }
 
 func (s *scanner) names(dir *handle, path string) ([]string, error) {
-	buffer := blobBuffers.Get().(*[MaxBlobSize]byte)
-	defer blobBuffers.Put(buffer)
+	var buffer [16 << 10]byte
 	var names []string
 	for {
 		n, err := retry(func() (int, error) { return unix.ReadDirent(dir.fd, buffer[:]) })
@@ -154,6 +168,11 @@ func (s *scanner) entry(ctx context.Context, c *Candidate, depth int) (_ Entry, 
 	if len(c.name) > maxName {
 		return Entry{}, tooLarge("the name of %s is longer than %d bytes", show(c.Path), maxName)
 	}
+	if decision.Replace == nil && !c.isRecalled() {
+		if _, err := c.recall(ctx, decision.Vetted); err != nil {
+			return Entry{}, err
+		}
+	}
 	e, err := c.Describe()
 	if err != nil {
 		return Entry{}, err
@@ -168,15 +187,27 @@ func (s *scanner) entry(ctx context.Context, c *Candidate, depth int) (_ Entry, 
 	case e.Kind == Dir:
 		e.Content, err = s.dir(ctx, c.opened, c.Path, depth+1)
 	case e.Kind == File && !s.measure:
-		var content io.Reader = io.NewSectionReader(c, 0, e.Size)
-		if decision.Replace != nil {
-			content = bytes.NewReader(decision.Replace)
-		}
 		admitted := e.Size
-		e.Content, err = writeStream(ctx, s.sink, content, s.progress)
+		e.Content, err = s.file(ctx, c, decision)
 		s.totals.Bytes += e.Size - admitted // the file may have shrunk
 	}
 	return e, err
+}
+
+func (s *scanner) file(ctx context.Context, c *Candidate, decision Decision) (Content, error) {
+	out := streamWriter{sink: s.sink}
+	switch {
+	case decision.Replace != nil:
+		return out.copy(ctx, bytes.NewReader(decision.Replace), s.progress)
+	case c.isRecalled():
+		s.progress(int(c.recalled.Size))
+		return c.recalled, nil
+	}
+	content, err := out.copy(ctx, io.NewSectionReader(c, 0, c.stat.Size), s.progress)
+	if err == nil && c.memorable && content.Size == c.stat.Size {
+		s.opts.Stamps.note(c.opened.fd, version{c.Path, &c.stat, decision.Vetted}, out.index)
+	}
+	return content, err
 }
 
 func (s *scanner) admit(path string, e Entry) error {

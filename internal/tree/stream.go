@@ -14,7 +14,7 @@ type Reader struct {
 	ctx     context.Context
 	src     Source
 	content Content
-	index   []byte // digests of the blobs not yet fetched
+	index   []byte // digests of the blobs, if there are several
 	fetched int64
 	unread  []byte
 }
@@ -108,14 +108,13 @@ var blobBuffers = sync.Pool{New: func() any { return new([MaxBlobSize]byte) }}
 
 // Write stores all of r, for NewReader.
 func Write(ctx context.Context, sink Sink, r io.Reader) (Content, error) {
-	return writeStream(ctx, sink, r, func(int) {})
+	return (&streamWriter{sink: sink}).copy(ctx, r, func(int) {})
 }
 
-// writeStream stores all of r, and tells stored the size of each piece.
-func writeStream(ctx context.Context, sink Sink, r io.Reader, stored func(int)) (Content, error) {
+// copy stores all of r, and tells stored the size of each piece.
+func (w *streamWriter) copy(ctx context.Context, r io.Reader, stored func(int)) (Content, error) {
 	buffer := blobBuffers.Get().(*[MaxBlobSize]byte)
 	defer blobBuffers.Put(buffer)
-	w := streamWriter{sink: sink}
 	for {
 		n, err := io.ReadFull(r, buffer[:])
 		if err != nil && !errors.Is(err, io.EOF) && !errors.Is(err, io.ErrUnexpectedEOF) {
@@ -133,7 +132,7 @@ func writeStream(ctx context.Context, sink Sink, r io.Reader, stored func(int)) 
 
 // Identify returns the name that r's bytes would have in a tree.
 func Identify(ctx context.Context, r io.Reader) (Content, error) {
-	return writeStream(ctx, hashOnly{}, r, func(int) {})
+	return Write(ctx, hashOnly{}, r)
 }
 
 type hashOnly struct{}

@@ -43,6 +43,8 @@ type UploadOptions struct {
 	MaxBytes int64
 	// Progress is told the bytes done and the total. Its last call has them equal.
 	Progress func(done, total int64)
+	// Stamps is as in [tree.ScanOptions]. It also spares the search for credentials, so it must come from this build.
+	Stamps *tree.Stamps
 }
 
 // Note says what happened to a path, in a phrase for people.
@@ -71,7 +73,7 @@ func Upload(ctx context.Context, dir string, sink tree.Sink, opts UploadOptions)
 	if err != nil {
 		return UploadReport{}, err
 	}
-	scan := tree.ScanOptions{MaxBytes: opts.MaxBytes, Filter: func(c *tree.Candidate) (tree.Decision, error) { return u.filter(ctx, c) }}
+	scan := tree.ScanOptions{MaxBytes: opts.MaxBytes, Stamps: opts.Stamps, Filter: func(c *tree.Candidate) (tree.Decision, error) { return u.filter(ctx, c) }}
 	if opts.Progress != nil {
 		u.measuring = true
 		estimate, err := tree.Measure(ctx, dir, tree.ScanOptions{Filter: scan.Filter})
@@ -158,7 +160,7 @@ func (u *uploader) filter(ctx context.Context, c *tree.Candidate) (tree.Decision
 	if scrub := scrubberFor(c.Path); scrub != nil && !u.measuring {
 		return u.scrub(c, scrub)
 	}
-	return u.screen(c)
+	return u.screen(ctx, c)
 }
 
 func (u *uploader) included(path string, isDir bool) (found bool) {
@@ -175,13 +177,16 @@ func (u *uploader) included(path string, isDir bool) (found bool) {
 }
 
 // screen leaves out a file that looks like a credential.
-func (u *uploader) screen(c *tree.Candidate) (tree.Decision, error) {
+func (u *uploader) screen(ctx context.Context, c *tree.Candidate) (tree.Decision, error) {
 	// A branch may be called anything.
 	if gitfile.InDotGit(c.Path) && (strings.Contains(c.Path, "/refs/") || strings.Contains(c.Path, "/objects/")) {
 		return tree.Decision{}, nil
 	}
 	kind := secret.ByName(c.Path)
 	if kind == "" && !u.measuring {
+		if vetted, err := c.Vetted(ctx); err != nil || vetted {
+			return tree.Decision{Vetted: true}, err
+		}
 		head, err := c.Peek(secret.HeadSize(c.Path))
 		if err != nil {
 			return tree.Decision{}, err
@@ -194,7 +199,7 @@ func (u *uploader) screen(c *tree.Candidate) (tree.Decision, error) {
 	if kind != "" {
 		u.report.LeftOut = append(u.report.LeftOut, Note{c.Path, string(kind)})
 	}
-	return tree.Decision{Skip: kind != ""}, nil
+	return tree.Decision{Skip: kind != "", Vetted: kind == ""}, nil
 }
 
 // scrubberFor picks out the files in which Git keeps URLs and headers.

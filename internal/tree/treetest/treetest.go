@@ -12,7 +12,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/digest"
 )
 
-// Store is a tree.Sink and a tree.Source. The zero value is empty and ready.
+// Store is a tree.Sink, a tree.Keeper and a tree.Source. The zero value is empty and ready.
 type Store struct {
 	mu         sync.Mutex
 	blobs      map[digest.Digest][]byte
@@ -38,6 +38,14 @@ func (s *Store) Put(_ context.Context, data []byte) (digest.Digest, error) {
 		s.blobs[id] = bytes.Clone(data)
 	}
 	return id, nil
+}
+
+// Keep implements tree.Keeper.
+func (s *Store) Keep(_ context.Context, id digest.Digest) (bool, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	_, held := s.blobs[id]
+	return held, nil
 }
 
 // Get implements tree.Source.

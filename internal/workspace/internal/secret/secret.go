@@ -64,12 +64,12 @@ func ByName(file string) Kind {
 }
 
 var (
-	armour   = lazy.Regexp(`(?m)^\s*-----BEGIN [A-Z0-9 ]*(PRIVATE KEY|NKEY SEED)|^AGE-SECRET-KEY-1`)
-	keyStart = lazy.Regexp(`^\s*(-----BEGIN |Bag Attributes|# created: |AGE-SECRET-KEY-1)`)
-	jsonKey  = lazy.Regexp(`"private_key"\s*:\s*"-----BEGIN `)
+	armour  = lazy.Regexp(`(?m)^\s*-----BEGIN [A-Z0-9 ]*(PRIVATE KEY|NKEY SEED)|^AGE-SECRET-KEY-1`)
+	jsonKey = lazy.Regexp(`"private_key"\s*:\s*"-----BEGIN `)
 	// A value that starts with "$" names a variable, and is no secret itself.
 	assignment = lazy.Regexp(`(?im)^[^#;\n]*(token|_auth|"auth|authident|password|secret|_key)"?[ \t]*[=:][ \t]*["']?[^\s"'$]|://[^/\s:@]+:[^/\s@$]+@`)
 
+	keyStarts    = []string{"-----BEGIN ", "Bag Attributes", "# created: ", "AGE-SECRET-KEY-1"}
 	keyFiles     = []string{".pem", ".key", ".asc", ".crt", ".creds"}
 	settingFiles = []string{".npmrc", ".pypirc", ".yarnrc", ".yarnrc.yml", ".envrc", ".my.cnf", ".terraformrc", "pip.conf"}
 )
@@ -86,6 +86,11 @@ func isSettings(file string) bool {
 	return slices.Contains(settingFiles, path.Base(file)) || strings.HasSuffix("/"+file, "/.docker/config.json")
 }
 
+func startsLikeKey(head []byte) bool {
+	head = bytes.TrimLeft(head, "\t\n\f\r ")
+	return slices.ContainsFunc(keyStarts, func(start string) bool { return bytes.HasPrefix(head, []byte(start)) })
+}
+
 // ByContent judges a file by its start. Source code that quotes a key is not
 // taken for one, as leaving it out would break the build.
 func ByContent(file string, head []byte) Kind {
@@ -93,7 +98,7 @@ func ByContent(file string, head []byte) Kind {
 	head = bytes.TrimPrefix(head, []byte("\xef\xbb\xbf"))
 	extension := path.Ext(file)
 	switch {
-	case (slices.Contains(keyFiles, extension) || keyStart().Match(head)) && armour().Match(head),
+	case (slices.Contains(keyFiles, extension) || startsLikeKey(head)) && armour().Match(head),
 		extension == ".json" && jsonKey().Match(head):
 		return PrivateKey
 	case isSettings(file) && assignment().Match(head):

@@ -48,7 +48,7 @@ func (b *Box) saveDir(ctx context.Context, name string, earlier digest.Digest, s
 	if info, err := os.Lstat(dir); err == nil && info.IsDir() && info.Mode()&0o500 != 0o500 && os.Chmod(dir, info.Mode()|0o500) == nil {
 		defer os.Chmod(dir, info.Mode()) //nolint:errcheck // The same call has just worked.
 	}
-	summary, err := scan(ctx, dir, earlier, tree.ScanOptions{MaxBytes: int64(b.parts.Spec.Resources.Disk), Unlock: true})
+	summary, err := scan(ctx, dir, earlier, tree.ScanOptions{MaxBytes: int64(b.parts.Spec.Resources.Disk), Unlock: true, Stamps: b.parts.Site.stampsOf(name)})
 	if err != nil {
 		return digest.Digest{}, fmt.Errorf("saving the %s: %w", name, err)
 	}

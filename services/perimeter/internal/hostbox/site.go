@@ -41,6 +41,8 @@ type Site struct {
 	// Owner is the box's user on the host, if that is not this process's.
 	Owner *tree.Owner
 	undo  []func() error
+	// What the two directories that are saved held when they were last restored or saved.
+	homeStamps, workspaceStamps tree.Stamps
 }
 
 // Build makes a site under parent and has build put a box on it. If that
@@ -152,9 +154,19 @@ func (s *Site) restore(ctx context.Context, spec box.Spec, name string, id diges
 	if err := s.Mkdir(name, 0o755); err != nil || id.IsZero() {
 		return err
 	}
-	options := tree.RestoreOptions{Owner: s.Owner, MaxBytes: int64(spec.Resources.Disk)}
+	options := tree.RestoreOptions{Owner: s.Owner, MaxBytes: int64(spec.Resources.Disk), Stamps: s.stampsOf(name)}
 	if err := tree.Restore(ctx, spec.Blobs, id, s.Disk+"/"+name, options); err != nil {
 		return fmt.Errorf("restoring the %s: %w", name, err)
+	}
+	return nil
+}
+
+func (s *Site) stampsOf(name string) *tree.Stamps {
+	switch name {
+	case HomeDir:
+		return &s.homeStamps
+	case WorkspaceDir:
+		return &s.workspaceStamps
 	}
 	return nil
 }

@@ -40,6 +40,8 @@ var (
 const newNamespaces = unix.CLONE_NEWNS | unix.CLONE_NEWUTS | unix.CLONE_NEWIPC | unix.CLONE_NEWUSER |
 	unix.CLONE_NEWPID | unix.CLONE_NEWNET | unix.CLONE_NEWCGROUP
 
+const ext4MoveExtents, xfsSwapExtents = 0xc028660f, 0xc0c0586d
+
 // own holds the verdicts that replace Moby's. The kernel reads only the low
 // half of each argument that they test, except for the pointer.
 func own() map[string]verdict {
@@ -51,8 +53,8 @@ func own() map[string]verdict {
 		// Other families, such as vsock, reach past a network namespace or into rarely used code.
 		"socket":     oneOf(0, allow, deny, unix.AF_UNIX, unix.AF_INET, unix.AF_INET6, unix.AF_NETLINK),
 		"socketpair": oneOf(0, allow, deny, unix.AF_UNIX),
-		// These two type into a terminal.
-		"ioctl":       oneOf(1, deny, allow, unix.TIOCSTI, unix.TIOCLINUX),
+		// Two type into a terminal. Two swap a file's blocks and leave its ctime, by which a checkpoint sees changes.
+		"ioctl":       oneOf(1, deny, allow, unix.TIOCSTI, unix.TIOCLINUX, ext4MoveExtents, xfsSwapExtents),
 		"personality": oneOf(0, allow, deny, 0, noAddressRandomization, queryPersonality),
 		// A process may set only its own limits. The guest has the same user, and would be within reach.
 		"prlimit64": {

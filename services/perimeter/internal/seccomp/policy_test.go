@@ -48,7 +48,7 @@ func TestVerdicts(t *testing.T) {
 			with("clone", unix.CLONE_NEWUSER), with("clone", unix.CLONE_NEWNET),
 			with("socket", unix.AF_VSOCK), with("socket", 1<<32|unix.AF_VSOCK), with("socket", unix.AF_ALG), with("socket", unix.AF_PACKET),
 			with("socketpair", unix.AF_TIPC), with("ioctl", 0, unix.TIOCSTI), with("ioctl", 0, 1<<32|unix.TIOCLINUX),
-			with("prlimit64", 1, 0, 1), with("prlimit64", 1, 0, 1<<32),
+			with("ioctl", 0, ext4MoveExtents), with("ioctl", 0, xfsSwapExtents), with("prlimit64", 1, 0, 1), with("prlimit64", 1, 0, 1<<32),
 		},
 		unknown: {with("clone3")},
 	}
