@@ -164,8 +164,8 @@ func (c *Client) connectDaemon(ctx context.Context, options Options) error {
 
 // Close ends the connection. Runs go on without it.
 func (c *Client) Close() {
-	// Consumers are released without waiting, so let that reach the server.
-	if c.bus.Conn.IsConnected() {
+	// Consumers are released without waiting, so let that reach the server. The daemon's socket loses nothing.
+	if c.daemon == nil && c.bus.Conn.IsConnected() {
 		_ = c.bus.Conn.FlushTimeout(time.Second)
 	}
 	c.bus.Close()

@@ -14,9 +14,6 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
-// Last names the run that a client most recently asked for. A child is never that.
-const Last = "last"
-
 // listed is a run as the headers of its chain's last message describe it.
 type listed struct {
 	id     event.RunID
@@ -27,27 +24,17 @@ type listed struct {
 
 // index lists the tenant's runs, newest first, without reading their chains.
 func (c *Client) index(ctx context.Context) ([]listed, error) {
-	if c.anyTenant {
-		return nil, problem.Invalid("no_tenant", "this credential reaches every tenant, and none is named").Fix("add --tenant NAME")
+	if err := c.oneTenant(); err != nil {
+		return nil, err
 	}
 	var runs []listed
 	query := bus.Query{Stream: event.AuditStream, Subjects: []string{c.tenant.Every().AuditSubject()}, LastOnly: true}
 	err := c.bus.Scan(ctx, query, func(m bus.Message) error {
-		key, _, err := event.ParseSubject(m.Subject)
-		if err != nil {
-			return nil
+		run, ok, err := c.describe(ctx, m)
+		if ok {
+			runs = append(runs, run)
 		}
-		sealed := event.Type(m.Header.Get(event.TypeHeader)).Sealed()
-		if !c.looksOurs(m) {
-			// Junk came last. The chain's first message has the same hint.
-			if m, err = c.bus.First(ctx, event.AuditStream, m.Subject); err != nil || !c.looksOurs(m) {
-				return err
-			}
-			sealed = false
-		}
-		opened, _ := strconv.ParseUint(m.Header.Get(event.OpenedHeader), 10, 64) // only an order
-		runs = append(runs, listed{id: key.Run, opened: opened, sealed: sealed, child: m.Header.Get(event.ChildHeader) != ""})
-		return nil
+		return err
 	})
 	// A run whose chain grew during the scan is there twice; its later line is the one to keep.
 	slices.Reverse(runs)
@@ -55,49 +42,41 @@ func (c *Client) index(ctx context.Context) ([]listed, error) {
 	return slices.CompactFunc(runs, func(a, b listed) bool { return a.id == b.id }), c.explain(err)
 }
 
+func (c *Client) oneTenant() error {
+	if c.anyTenant {
+		return problem.Invalid("no_tenant", "this credential reaches every tenant, and none is named").Fix("add --tenant NAME")
+	}
+	return nil
+}
+
+// describe returns the run whose audit subject ends with last, if that holds a chain.
+func (c *Client) describe(ctx context.Context, last bus.Message) (run listed, ok bool, err error) {
+	if _, _, err := event.ParseSubject(last.Subject); err != nil {
+		return run, false, nil
+	}
+	if run, ok = c.hinted(last); ok {
+		return run, true, nil
+	}
+	// Junk came last. The chain's first message has the same hints, and is no seal.
+	first, err := c.bus.First(ctx, event.AuditStream, last.Subject)
+	run, ok = c.hinted(first)
+	run.sealed = false
+	return run, ok, err
+}
+
+// hinted reads the headers of a chain's message.
+func (c *Client) hinted(m bus.Message) (run listed, ok bool) {
+	key, _, err := event.ParseSubject(m.Subject)
+	opened, _ := strconv.ParseUint(m.Header.Get(event.OpenedHeader), 10, 64) // only an order
+	run = listed{id: key.Run, opened: opened, sealed: event.Type(m.Header.Get(event.TypeHeader)).Sealed(), child: m.Header.Get(event.ChildHeader) != ""}
+	return run, err == nil && c.looksOurs(m)
+}
+
 // looksOurs is cheap, and good enough for a list: whatever is shown of a run
 // comes from its verified chain.
 func (c *Client) looksOurs(m bus.Message) bool {
 	keys, _ := c.AuditorKeys()
 	return slices.ContainsFunc(keys, func(key trust.PublicKey) bool { return strings.HasPrefix(string(m.Signature()), key.String()) })
-}
-
-// Find returns the run that name means: an id, a unique prefix of one, or Last.
-func (c *Client) Find(ctx context.Context, name string) (*Run, error) {
-	if name != Last {
-		run := c.Run(event.RunID(name))
-		if run.key.Validate() != nil {
-			return nil, notFound(name)
-		}
-		var err error
-		if run.requested, err = run.exists(ctx); err != nil {
-			return nil, err
-		} else if run.requested {
-			return run, nil
-		}
-	}
-	runs, err := c.index(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var matches []string
-	for _, run := range runs {
-		if name == Last && !run.child || name == string(run.id) {
-			return c.Run(run.id), nil
-		}
-		if name != Last && strings.HasPrefix(string(run.id), name) {
-			matches = append(matches, string(run.id))
-		}
-	}
-	switch len(matches) {
-	case 0:
-		return nil, notFound(name)
-	case 1:
-		return c.Run(event.RunID(matches[0])), nil
-	default:
-		return nil, problem.Invalid("ambiguous_run", "%d runs start with %q, among them %s and %s", len(matches), name, matches[0], matches[1]).
-			Fix("give more of the id")
-	}
 }
 
 // List returns, newest first, every open run and up to ended others, or all

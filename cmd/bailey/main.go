@@ -30,6 +30,7 @@ type app struct {
 }
 
 func main() {
+	postponeCollection()
 	a := &app{printer: newPrinter(os.Args[1:])}
 	cmd, err := a.execute()
 	a.name(cmd)

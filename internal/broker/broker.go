@@ -8,6 +8,7 @@ import (
 	"net"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/jwt/v2"
@@ -34,6 +35,7 @@ type Config struct {
 type Broker struct {
 	server *server.Server
 	failed chan error
+	broken atomic.Bool
 }
 
 // Start returns once the server takes connections.
@@ -113,7 +115,13 @@ func open(options *server.Options, config Config) error {
 }
 
 // Connect opens a connection inside this process.
-func (b *Broker) Connect() (*bus.Bus, error) { return bus.Connect("", nats.InProcessServer(b.server)) }
+func (b *Broker) Connect() (*bus.Bus, error) {
+	conn, err := bus.Connect("", nats.InProcessServer(b.server))
+	if err == nil {
+		conn.UseBatches(b.broken.Load)
+	}
+	return conn, err
+}
 
 // Pipe opens a raw connection inside this process.
 func (b *Broker) Pipe() (net.Conn, error) { return b.server.InProcessConn() }
@@ -126,6 +134,7 @@ func (b *Broker) URL() string { return b.server.ClientURL() }
 func (b *Broker) Failed() <-chan error { return b.failed }
 
 func (b *Broker) fail(err error) {
+	b.broken.Store(true)
 	select {
 	case b.failed <- err:
 	default:

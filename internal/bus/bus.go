@@ -35,6 +35,8 @@ type Bus struct {
 	refusals *refusals
 	// views is nil unless tenants have accounts of their own.
 	views *views
+	// storeFailed is nil unless batches are used.
+	storeFailed func() bool
 }
 
 // Connect dials url.

@@ -36,25 +36,30 @@ func (m Message) Stored() event.Stored {
 
 // SignedBy checks that the service signed the message for its subject, with a key that counts at this position.
 func (m Message) SignedBy(keys trust.Verifier, service trust.Service, at trust.Position) error {
-	return m.Signature().Check(keys, trust.Claim{Service: service, At: at}, m.Subject, m.Data)
+	signer, err := m.Signer()
+	if err != nil {
+		return err
+	}
+	return keys.Vouch(trust.Claim{Service: service, Key: signer, At: at})
 }
 
 // Open authenticates and decodes an event about a run. The key is set, even
-// with an error, if the subject names a run.
+// with an error, if the subject names a run. The event is shared, as Decode's is.
 func (m Message) Open(keys trust.Verifier) (event.Key, event.Event, error) {
 	key, writer, err := event.ParseSubject(m.Subject)
 	if err != nil {
 		return key, event.Event{}, err
 	}
+	read := m.reading()
 	if writer == "" {
-		e, err := event.Decode(key, writer, m.Data)
+		e, err := read.decode(m)
 		return key, e, err
 	}
-	signer, err := m.Signature().Verify(m.Subject, m.Data)
+	signer, err := read.verify(m)
 	if err != nil {
 		return key, event.Event{}, err
 	}
-	e, undecoded := event.Decode(key, writer, m.Data)
+	e, undecoded := read.decode(m)
 	if err := cmp.Or(keys.Vouch(m.claim(writer, signer, e.Data)), undecoded); err != nil {
 		return key, event.Event{}, err
 	}
@@ -86,7 +91,10 @@ func (m Message) Folding(e event.Event) fold.Input {
 func Signed(signer trust.Signer, subject string, body []byte) *nats.Msg {
 	msg := nats.NewMsg(subject)
 	msg.Data = body
-	msg.Header.Set(trust.Header, string(signer.Sign(subject, body)))
+	signature := signer.Sign(subject, body)
+	msg.Header.Set(trust.Header, string(signature))
+	own := memo.of(subject, body, signature)
+	own.verifying.Do(func() { own.signer = signer.Public() })
 	return msg
 }
 

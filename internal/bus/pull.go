@@ -3,12 +3,12 @@ package bus
 import (
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 )
 
 // One pull is bounded in bytes too, which keeps memory flat behind a slow reader.
@@ -30,8 +30,12 @@ var (
 // iterators cannot be used: they take a stored message with no body and a Status
 // header for the server's own, so any publisher could stop them for good.
 type puller struct {
-	bus  *Bus
-	info *jetstream.ConsumerInfo
+	bus          *Bus
+	stream, name string
+	// pending is how many messages there were to read at first.
+	pending uint64
+	// synced is a sequence up to which the stream is durable, and reconnects the connection's count at first.
+	synced, reconnects uint64
 	// heartbeat is how often the server says that it is still there.
 	heartbeat time.Duration
 
@@ -45,27 +49,48 @@ type puller struct {
 	pulls, delivered uint64
 }
 
-func (b *Bus) pull(ctx context.Context, q Query) (p *puller, err error) {
-	config := jetstream.ConsumerConfig{
-		Name: rand.Text(), AckPolicy: jetstream.AckNonePolicy, Replicas: 1, MemoryStorage: true, InactiveThreshold: idleConsumer,
-		HeadersOnly: q.HeadersOnly, DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: q.After + 1,
+// consumerConfig is the little that we set. The library's types take a brief command longer to prepare than the call.
+type consumerConfig struct {
+	Name              string        `json:"name"`
+	AckPolicy         string        `json:"ack_policy"`
+	Replicas          int           `json:"num_replicas"`
+	MemoryStorage     bool          `json:"mem_storage"`
+	InactiveThreshold time.Duration `json:"inactive_threshold"`
+	HeadersOnly       bool          `json:"headers_only,omitzero"`
+	DeliverPolicy     string        `json:"deliver_policy"`
+	OptStartSeq       uint64        `json:"opt_start_seq,omitzero"`
+	FilterSubject     string        `json:"filter_subject,omitzero"`
+	FilterSubjects    []string      `json:"filter_subjects,omitempty"`
+}
+
+func (b *Bus) pull(ctx context.Context, q Query) (*puller, error) {
+	p := &puller{
+		bus: b, stream: q.Stream, name: rand.Text(), reconnects: b.Conn.Stats().Reconnects,
+		heartbeat: pullExpiry / 2, inbox: b.Conn.NewInbox(), arrivals: make(chan *nats.Msg, pullMessages+32),
+	}
+	create, config := p.subject("CREATE"), consumerConfig{
+		Name: p.name, AckPolicy: "none", Replicas: 1, MemoryStorage: true, InactiveThreshold: idleConsumer,
+		HeadersOnly: q.HeadersOnly, DeliverPolicy: "by_start_sequence", OptStartSeq: q.After + 1,
 	}
 	// A fleet's permissions are for the form of the request that has its one filter in the subject.
 	if config.FilterSubjects = q.Subjects; len(q.Subjects) == 1 {
-		config.FilterSubject, config.FilterSubjects = q.Subjects[0], nil
+		create, config.FilterSubject, config.FilterSubjects = create+"."+q.Subjects[0], q.Subjects[0], nil
 	}
 	if q.LastOnly && q.After == 0 {
-		config.DeliverPolicy, config.OptStartSeq = jetstream.DeliverLastPerSubjectPolicy, 0
+		config.DeliverPolicy, config.OptStartSeq = "last_per_subject", 0
 	}
-	// The answer never comes if the consumer is given to a node that has just failed.
-	ctx, cancel := context.WithTimeout(ctx, callTimeout)
-	defer cancel()
-	consumer, err := b.JS.CreateOrUpdateConsumer(ctx, q.Stream, config)
+	request, err := json.Marshal(config)
 	if err != nil {
 		return nil, err
 	}
-	p = &puller{bus: b, info: consumer.CachedInfo(), heartbeat: pullExpiry / 2, inbox: b.Conn.NewInbox(), arrivals: make(chan *nats.Msg, pullMessages+32)}
-	if b.Conn.ConnectedClusterName() != "" {
+	// The answer never comes if the consumer is given to a node that has just failed.
+	created, err := call[struct {
+		Pending uint64 `json:"num_pending"`
+	}](ctx, b, create, fmt.Appendf(nil, `{"stream_name":%q,"config":%s}`, q.Stream, request))
+	if err != nil {
+		return nil, err
+	}
+	if p.pending = created.Pending; b.Conn.ConnectedClusterName() != "" {
 		p.heartbeat = 2 * time.Second
 	}
 	if p.sub, err = b.Conn.ChanSubscribe(p.inbox+".*", p.arrivals); err != nil {
@@ -84,7 +109,7 @@ func (p *puller) close() {
 }
 
 func (p *puller) subject(verb string) string {
-	return p.bus.api + "CONSUMER." + verb + "." + p.info.Stream + "." + p.info.Name
+	return p.bus.api + "CONSUMER." + verb + "." + p.stream + "." + p.name
 }
 
 // next returns a message, and how many follow it. After errExpired it may be called again.
@@ -96,7 +121,10 @@ func (p *puller) next(ctx context.Context) (m Message, pending uint64, err error
 		}
 		// Only a stored message has a subject for its acknowledgement.
 		if msg.Reply != "" {
-			return p.stored(msg)
+			if m, pending, err = p.stored(msg); err == nil {
+				err = p.awaitSync(ctx, m)
+			}
+			return m, pending, err
 		}
 		err = p.status(msg)
 	}
@@ -134,7 +162,7 @@ func (p *puller) stored(msg *nats.Msg) (Message, uint64, error) {
 	if err != nil {
 		return Message{}, 0, err
 	}
-	if p.delivered++; meta.Consumer != p.info.Name || meta.Sequence.Consumer != p.delivered {
+	if p.delivered++; meta.Consumer != p.name || meta.Sequence.Consumer != p.delivered {
 		return Message{}, 0, errInterrupted
 	}
 	p.owed--

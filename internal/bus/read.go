@@ -109,7 +109,7 @@ func (r *reader) read(ctx context.Context) error {
 		return err
 	}
 	defer p.close()
-	left := int64(p.info.NumPending)
+	left := int64(p.pending)
 	if !r.follow && left == 0 && r.query.After >= r.until {
 		return nil
 	}

@@ -40,8 +40,13 @@ func (b *Bus) Publish(ctx context.Context, msg *nats.Msg) (uint64, error) {
 // PublishAfter is Publish if the subject's last message has this sequence
 // (zero for none), and ErrConflict if not. Repeating it stores nothing twice.
 func (b *Bus) PublishAfter(ctx context.Context, msg *nats.Msg, last uint64) (uint64, error) {
-	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(last, 10))
+	Expect(msg, last)
 	return b.Publish(ctx, msg)
+}
+
+// Expect gives msg the condition of PublishAfter.
+func Expect(msg *nats.Msg, last uint64) {
+	msg.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(last, 10))
 }
 
 // Appender adds signed messages to one subject, each exactly once, whatever
@@ -49,15 +54,21 @@ func (b *Bus) PublishAfter(ctx context.Context, msg *nats.Msg, last uint64) (uin
 type Appender struct {
 	Bus    *Bus
 	Stream string
+	// Group, if set, is shared with the stream's other appenders.
+	Group *Group
 	// Last is the subject's last sequence as far as the appender knows.
 	Last uint64
 }
 
 // Append returns once msg is durable, however long the bus is away.
 func (a *Appender) Append(ctx context.Context, msg *nats.Msg) (seq uint64, err error) {
+	publish := a.Bus.PublishAfter
+	if a.Group != nil {
+		publish = a.Group.PublishAfter
+	}
 	err = Retry(ctx, func() (err error) {
 		for seq == 0 && err == nil {
-			if seq, err = a.Bus.PublishAfter(ctx, msg, a.Last); errors.Is(err, ErrConflict) {
+			if seq, err = publish(ctx, msg, a.Last); errors.Is(err, ErrConflict) {
 				seq, err = a.catchUp(ctx, msg)
 			}
 		}

@@ -3,6 +3,7 @@ package bustest
 
 import (
 	"context"
+	"errors"
 	"testing"
 	"time"
 
@@ -31,7 +32,7 @@ func Start(t testing.TB) *bus.Bus {
 		t.Fatal(err)
 	}
 	t.Cleanup(b.Close)
-	if err := b.Ensure(t.Context()); err != nil {
+	if err := errors.Join(b.Ensure(t.Context()), b.AllowBatches(t.Context())); err != nil {
 		t.Fatal(err)
 	}
 	return b

@@ -21,6 +21,9 @@ type Loop struct {
 	// Decide and Record are the service. Either may be nil.
 	Decide Decider
 	Record Recorder
+	// Commit, if set, is called when Record has been shown the messages that were waiting.
+	// It returns once they are recorded for good, and no cursor passes them before. An error ends the loop.
+	Commit func(context.Context) error
 
 	env   Env
 	table table
@@ -106,11 +109,7 @@ func (l *Loop) run(ctx context.Context) error {
 	for {
 		select {
 		case m := <-messages:
-			err := l.handle(ctx, m)
-			for waiting := len(messages); waiting > 0 && err == nil; waiting-- {
-				err = l.handle(ctx, <-messages)
-			}
-			if err != nil {
+			if err := l.handleAll(ctx, m, messages); err != nil {
 				return err
 			}
 		case request := <-l.syncs:
@@ -157,6 +156,21 @@ func (l *Loop) follow(ctx context.Context, fail context.CancelCauseFunc) <-chan 
 	return messages
 }
 
+// handleAll takes m, and the messages that are waiting behind it.
+func (l *Loop) handleAll(ctx context.Context, m bus.Message, messages <-chan bus.Message) error {
+	err := l.handle(ctx, m)
+	for waiting := len(messages); waiting > 0 && err == nil; waiting-- {
+		err = l.handle(ctx, <-messages)
+	}
+	if err == nil && l.Commit != nil {
+		err = l.Commit(ctx)
+	}
+	if err == nil && l.applied-l.saved >= cursorEvery {
+		l.saveCursor(ctx)
+	}
+	return err
+}
+
 func (l *Loop) handle(ctx context.Context, m bus.Message) error {
 	folded, err := l.table.fold(ctx, m)
 	if err == nil && l.Record != nil {
@@ -168,8 +182,6 @@ func (l *Loop) handle(ctx context.Context, m bus.Message) error {
 	if l.env.Meter != nil {
 		l.env.Meter.Folded(folded)
 	}
-	if l.applied = m.Seq; l.applied-l.saved >= cursorEvery {
-		l.saveCursor(ctx)
-	}
+	l.applied = m.Seq
 	return nil
 }

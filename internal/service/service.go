@@ -39,7 +39,7 @@ type Env struct {
 
 // Meter is told what a loop does, on the loop's goroutine. It must not block, nor keep a run.
 type Meter interface {
-	// Folded is shown each message once the service is done with it.
+	// Folded is shown each message once the service has seen it.
 	Folded(Folded)
 	// Decided is shown the open runs whenever the service has caught up.
 	Decided(open []*fold.Run)

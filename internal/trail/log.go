@@ -50,20 +50,28 @@ func (l *Log) Leaf(ctx context.Context, m bus.Message) (*Leaf, error) {
 	if err != nil || writer != trust.Auditor {
 		return nil, nil
 	}
-	e, signer, err := l.open(ctx, key, m)
+	signer, genuine, err := l.signer(ctx, m)
+	if !genuine {
+		return nil, err
+	}
+	e, _ := m.Decode() // what cannot be read is junk
 	switch e.Data.(type) {
 	case event.Entry, event.Seal:
 		return &Leaf{Message: m, Key: key, Signer: signer, Event: e}, nil
 	}
-	return nil, err
+	return nil, nil
 }
 
 // Head returns nil for a message that is no head of this log. An error means that the bus could not say.
 func (l *Log) Head(ctx context.Context, m bus.Message) (*Head, error) {
-	e, signer, err := l.open(ctx, event.Key{}, m)
+	signer, genuine, err := l.signer(ctx, m)
+	if !genuine {
+		return nil, err
+	}
+	e, _ := event.Decode(event.Key{}, trust.Auditor, m.Data) // what cannot be read is junk
 	signed, ok := e.Data.(event.LogSigned)
 	if !ok || signed.Key != signer {
-		return nil, err
+		return nil, nil
 	}
 	tree, checkpoint, err := merkle.Resume(signed)
 	if err != nil || checkpoint.Origin != l.Origin {
@@ -72,24 +80,19 @@ func (l *Log) Head(ctx context.Context, m bus.Message) (*Head, error) {
 	return &Head{Signed: signed, Checkpoint: checkpoint, Tree: tree}, nil
 }
 
-// open returns no event for junk.
-func (l *Log) open(ctx context.Context, key event.Key, m bus.Message) (event.Event, trust.PublicKey, error) {
-	signer, err := m.Signature().Verify(m.Subject, m.Data)
-	if err != nil {
-		return event.Event{}, signer, nil
+// signer returns the key that signed m, and whether that is an auditor's.
+func (l *Log) signer(ctx context.Context, m bus.Message) (signer trust.PublicKey, genuine bool, err error) {
+	if signer, err = m.Signer(); err != nil {
+		return signer, false, nil
 	}
 	if !l.copies.Now().Knows(signer) {
 		if err := l.copies.Refresh(ctx); err != nil {
-			return event.Event{}, signer, err
+			return signer, false, err
 		}
 	}
 	known := l.copies.Now()
 	member := known.Members[signer]
-	if !slices.Contains(known.Base[trust.Auditor], signer) && (member.Service != trust.Auditor || member.Since > trust.Position(m.Seq)) {
-		return event.Event{}, signer, nil
-	}
-	e, _ := event.Decode(key, trust.Auditor, m.Data) // what cannot be read is junk
-	return e, signer, nil
+	return signer, slices.Contains(known.Base[trust.Auditor], signer) || member.Service == trust.Auditor && member.Since <= trust.Position(m.Seq), nil
 }
 
 // Heads selects the heads that were stored after a sequence.

@@ -32,6 +32,8 @@ type Output struct {
 	// recorded is the length that the chain gives each stream. It belongs to
 	// the goroutine that reads the chain.
 	recorded map[source]uint64
+	// exited is the attempt that the chain has an exit for, if any.
+	exited event.Attempt
 }
 
 type source struct {
@@ -59,6 +61,7 @@ func (o *Output) Note(data event.Data) {
 	}
 	switch data := data.(type) {
 	case event.BoxExited:
+		o.exited = data.Attempt
 		record(data.Attempt, data.Output)
 	case event.BoxDied:
 		record(data.Attempt, data.Output)
@@ -91,7 +94,7 @@ func (o *Output) Follow(ctx context.Context, fail func(error)) (stop func()) {
 
 // Finish writes what is left, and reports what the chain promises and the bus lacks.
 func (o *Output) Finish(ctx context.Context) error {
-	if !o.Wanted() {
+	if !o.Wanted() || o.whole() {
 		return nil
 	}
 	// A run can end while the stream of its output is choosing a leader. A Write is not tried again.
@@ -115,6 +118,16 @@ func (o *Output) Finish(ctx context.Context) error {
 		o.skipTo(from, length)
 	}
 	return nil
+}
+
+// whole reports whether the run's only box has exited, and all that it printed was read.
+func (o *Output) whole() bool {
+	for from, length := range o.recorded {
+		if o.read[from] < length {
+			return false
+		}
+	}
+	return o.exited == 1
 }
 
 func (o *Output) write(m bus.Message) error {

@@ -7,8 +7,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/nats-io/nats.go/jetstream"
-
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/merkle"
 	"github.com/bailey-runtime/bailey/internal/trail"
@@ -63,17 +61,9 @@ func (f finding) advances(kept *seen) bool {
 	return f.alarm == nil && f.newest != nil && (kept == nil || f.newest.Index > kept.head.Index)
 }
 
-func (s Source) info(ctx context.Context) (*jetstream.StreamInfo, error) {
-	stream, err := s.Bus.JS.Stream(ctx, event.AuditStream)
-	if err != nil {
-		return nil, err
-	}
-	return stream.CachedInfo(), nil
-}
-
 // examine returns an error only if it could not tell.
 func (s Source) examine(ctx context.Context, q inquiry) (f finding, err error) {
-	before, err := s.info(ctx)
+	before, err := s.Bus.Outline(ctx, event.AuditStream)
 	if err != nil {
 		return f, err
 	}
@@ -86,7 +76,7 @@ func (s Source) examine(ctx context.Context, q inquiry) (f finding, err error) {
 	if f.alarm == nil {
 		return f, nil
 	}
-	after, err := s.info(ctx)
+	after, err := s.Bus.Outline(ctx, event.AuditStream)
 	if err == nil && !after.Created.Equal(before.Created) {
 		err = errors.New("the audit stream was made anew while it was being read")
 	}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bailey-runtime/bailey/internal/lazy"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
@@ -30,14 +29,19 @@ const LocalTenant Tenant = "local"
 // RunID names a run within its tenant. The client chooses it.
 type RunID string
 
-var (
-	validTenant = lazy.Regexp(`^[a-z0-9][a-z0-9_-]{0,31}$`)
-	validRunID  = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$`)
-)
+// isName is no regular expression, because it is asked of every message.
+func isName(text string, longest int, capitals bool) bool {
+	for i, c := range []byte(text) {
+		if plain := 'a' <= c && c <= 'z' || '0' <= c && c <= '9' || capitals && 'A' <= c && c <= 'Z' || i > 0 && (c == '_' || c == '-'); !plain {
+			return false
+		}
+	}
+	return text != "" && len(text) <= longest
+}
 
 // Validate checks that t is safe in a subject, a bucket name and a path.
 func (t Tenant) Validate() error {
-	if !validTenant().MatchString(string(t)) {
+	if !isName(string(t), 32, false) {
 		return problem.Invalid("bad_tenant", "%.80q is not a tenant name", t).
 			Fix("use up to 32 lowercase letters, digits, - and _, starting with a letter or digit")
 	}
@@ -46,7 +50,7 @@ func (t Tenant) Validate() error {
 
 // Validate checks that r is safe in a subject and a path.
 func (r RunID) Validate() error {
-	if !validRunID().MatchString(string(r)) {
+	if !isName(string(r), 64, true) {
 		return problem.Invalid("bad_run_id", "%.80q is not a run id", r).
 			Fix("use up to 64 letters, digits, - and _, starting with a letter or digit")
 	}

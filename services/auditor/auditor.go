@@ -13,7 +13,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/service"
 	"github.com/bailey-runtime/bailey/schemas/event"
 )
@@ -23,6 +22,7 @@ type auditor struct {
 	loop *service.Loop
 	// books holds the chains of open runs.
 	books map[event.Key]*book
+	due   []due
 	// ignored counts the messages of the stream of runs that got no entry.
 	ignored uint64
 }
@@ -62,7 +62,7 @@ func serve(ctx context.Context, env service.Env) error {
 	}
 	loop := service.NewLoop(env)
 	a := &auditor{env: env, loop: loop, books: map[event.Key]*book{}}
-	loop.Record = a.record
+	loop.Record, loop.Commit = a.record, a.commit
 	// Were the sequencer to fail alone, no standby would take over and the log would fall silent.
 	group, both := errgroup.WithContext(ctx)
 	group.Go(func() error { return loop.Run(both) })
@@ -76,28 +76,27 @@ func serve(ctx context.Context, env service.Env) error {
 }
 
 func (a *auditor) record(ctx context.Context, f service.Folded) error {
+	if f.InChain {
+		b := a.books[f.Key]
+		if b == nil {
+			b = newBook(a.env, f.Run.About())
+			a.books[f.Key] = b
+		}
+		a.due = append(a.due, due{book: b, entry: entryFor(f), opens: f.Verdict == event.Accepted && event.IsRequest(f.Event)})
+		return nil
+	}
+	// A mark's answer, for one, says that all before it is chained.
+	if err := a.commit(ctx); err != nil {
+		return err
+	}
 	if change, ok := f.Event.(event.RosterChanged); ok {
 		return copyKey(ctx, a.env, f.Message, change)
 	}
 	if tenant, ok := event.ParseMark(f.Message.Subject); ok {
 		return answerMark(ctx, a.env, tenant, f.Message, a.loop.Open())
 	}
-	if !f.InChain {
-		a.ignored++
-		a.env.Log.Warn().Str("subject", f.Message.Stored().Subject).Uint64("seq", f.Message.Seq).
-			Uint64("ignored_total", a.ignored).Msg("set a message aside")
-		return a.env.Bus.SetAside(ctx, a.env.Signer, event.RunsStream, f.Message, f.Reason)
-	}
-	b := a.books[f.Key]
-	if b == nil {
-		b = newBook(a.env, f.Run.About())
-		a.books[f.Key] = b
-	}
-	if err := bus.Retry(ctx, func() error { return b.record(ctx, f) }); err != nil {
-		return fmt.Errorf("chaining message %d: %w", f.Message.Seq, err)
-	}
-	if b.head.Signer != nil && f.Message.Seq >= b.head.StreamSeq {
-		delete(a.books, f.Key)
-	}
-	return nil
+	a.ignored++
+	a.env.Log.Warn().Str("subject", f.Message.Stored().Subject).Uint64("seq", f.Message.Seq).
+		Uint64("ignored_total", a.ignored).Msg("set a message aside")
+	return a.env.Bus.SetAside(ctx, a.env.Signer, event.RunsStream, f.Message, f.Reason)
 }

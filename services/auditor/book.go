@@ -7,6 +7,8 @@ import (
 	"errors"
 	"strconv"
 
+	"github.com/nats-io/nats.go"
+
 	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/chain"
 	"github.com/bailey-runtime/bailey/internal/printable"
@@ -33,32 +35,39 @@ func newBook(env service.Env, about event.About) *book {
 	return &book{env: env, head: chain.Head{Key: about.Key}, trace: about.Trace}
 }
 
-// record makes sure that f is in the chain, and the seal too if the run has ended.
-func (b *book) record(ctx context.Context, f service.Folded) error {
+// record makes sure that the entry is in the chain, and the seal too if the run has ended.
+func (b *book) record(ctx context.Context, entry event.Entry) error {
 	for {
-		var next event.Data
-		switch {
-		case b.head.Signer != nil:
-			return nil
-		case b.head.Ended:
-			next = b.head.Seal(b.env.Signer)
-		case b.head.StreamSeq >= f.Message.Seq:
-			return nil
-		default:
-			entry, err := b.head.Link(entryFor(f))
-			if err != nil {
-				return err
-			}
-			next = entry
+		next, msg, err := b.towards(entry)
+		if msg == nil {
+			return err
 		}
-		err := b.append(ctx, next)
-		if errors.Is(err, bus.ErrConflict) {
+		if next.last, err = b.env.Bus.PublishAfter(ctx, msg, b.last); err == nil {
+			*b = next
+		} else if errors.Is(err, bus.ErrConflict) {
 			err = b.catchUp(ctx)
 		}
 		if err != nil {
 			return err
 		}
 	}
+}
+
+// towards returns the next message that record must store, if any, and the book as it is after that.
+func (b *book) towards(entry event.Entry) (book, *nats.Msg, error) {
+	switch {
+	case b.head.Signer != nil:
+		return *b, nil, nil
+	case b.head.Ended:
+		return b.with(b.head.Seal(b.env.Signer))
+	case b.head.StreamSeq >= entry.Message.Sequence:
+		return *b, nil, nil
+	}
+	entry, err := b.head.Link(entry)
+	if err != nil {
+		return *b, nil, err
+	}
+	return b.with(entry)
 }
 
 func entryFor(f service.Folded) event.Entry {
@@ -74,30 +83,27 @@ func entryFor(f service.Folded) event.Entry {
 	return entry
 }
 
-func (b *book) append(ctx context.Context, data event.Data) error {
+func (b *book) with(data event.Data) (book, *nats.Msg, error) {
+	next := *b
 	line, err := event.Marshal(data)
 	if err != nil {
-		return err
+		return next, nil, err
 	}
 	// Checked as any reader would, before it can become a receipt.
-	head, _, err := b.head.Next(line)
-	if err != nil {
-		return err
+	if next.head, _, err = b.head.Next(line); err != nil {
+		return next, nil, err
 	}
-	msg, err := bus.SignedEvent(b.env.Signer, head.Key.AuditSubject(), event.About{Key: head.Key, Trace: b.trace}, data)
+	msg, err := bus.SignedEvent(b.env.Signer, b.head.Key.AuditSubject(), event.About{Key: b.head.Key, Trace: b.trace}, data)
 	if err != nil {
-		return err
+		return next, nil, err
 	}
+	next.opened, next.child = b.openedBy(next.head), b.child || opensChild(data)
 	msg.Header.Set(event.TypeHeader, string(event.TypeOf(data)))
-	msg.Header.Set(event.OpenedHeader, strconv.FormatUint(b.openedBy(head), 10))
-	if b.child = b.child || opensChild(data); b.child {
+	msg.Header.Set(event.OpenedHeader, strconv.FormatUint(next.opened, 10))
+	if next.child {
 		msg.Header.Set(event.ChildHeader, "true")
 	}
-	seq, err := b.env.Bus.PublishAfter(ctx, msg, b.last)
-	if err == nil {
-		b.head, b.last, b.opened = head, seq, b.openedBy(head)
-	}
-	return err
+	return next, msg, nil
 }
 
 func opensChild(data event.Data) bool {

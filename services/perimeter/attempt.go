@@ -36,7 +36,7 @@ type attempt struct {
 func newAttempt(ctx context.Context, p *perimeter, run fold.Run, lineage lineage, blobs *blob.Store, abandon context.CancelFunc) *attempt {
 	a := &attempt{p: p, run: run, lineage: lineage, blobs: blobs, abandon: abandon, reins: newReins(ctx)}
 	a.revoked.Store(&run.Revoked)
-	a.journal = openJournal(ctx, p.env, run.About(), run.Box())
+	a.journal = p.openJournal(ctx, run.About(), run.Box())
 	return a
 }
 
@@ -88,6 +88,7 @@ func (a *attempt) serve(ctx context.Context) error {
 		return a.refuse(ctx, err)
 	}
 	a.setDeadline(a.deadline(policy))
+	signal(a.p.occupied)
 	visits, err := a.openDoor(ctx, policy.manifest.Grant)
 	if err != nil {
 		return err
@@ -115,7 +116,7 @@ func (a *attempt) serve(ctx context.Context) error {
 		return nil
 	}
 	var b box.Box
-	if err == nil && a.inTime(a.run) {
+	if err == nil && a.timeLeft(&a.run) > 0 {
 		ports := box.Ports{
 			Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr,
 			Checkpoint: saver.onRequest, Network: a.gateway.Serve, Call: a.gateway.Call, Errand: children.Errand,

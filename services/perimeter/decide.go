@@ -109,7 +109,6 @@ func (p *perimeter) launch(ctx context.Context, id attemptID, run *fold.Run, fam
 		defer p.vacate(claim)
 		a.live(ctx)
 	})
-	signal(p.occupied)
 }
 
 func (p *perimeter) vacate(claim host.Load) {

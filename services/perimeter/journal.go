@@ -40,19 +40,16 @@ type receipt struct {
 }
 
 // openJournal watches the run's chain until ctx ends.
-func openJournal(ctx context.Context, env service.Env, about event.About, box event.Box) *journal {
+func (p *perimeter) openJournal(ctx context.Context, about event.About, box event.Box) *journal {
 	j := &journal{
-		env: env, about: about, box: box,
-		appender: bus.Appender{Bus: env.Bus, Stream: event.RunsStream}, awaited: map[digest.Digest]chan event.Entry{},
+		env: p.env, about: about, box: box,
+		appender: bus.Appender{Bus: p.env.Bus, Stream: event.RunsStream, Group: &p.writes}, awaited: map[digest.Digest]chan event.Entry{},
 	}
-	// If this ever ends early no receipt arrives, and so nothing happens.
-	go func() {
-		_ = env.Bus.Follow(ctx, bus.Query{Stream: event.AuditStream, Subjects: []string{about.Key.AuditSubject()}}, j.see)
-	}()
+	p.receipts.watch(ctx, j)
 	return j
 }
 
-func (j *journal) see(m bus.Message) error {
+func (j *journal) see(m bus.Message) {
 	_, e, err := m.Open(j.env.Roster)
 	if entry, ok := e.Data.(event.Entry); ok && err == nil {
 		j.mu.Lock()
@@ -62,7 +59,6 @@ func (j *journal) see(m bus.Message) error {
 			delete(j.awaited, entry.Message.SHA256)
 		}
 	}
-	return nil
 }
 
 // write returns once the event is durable on the bus.

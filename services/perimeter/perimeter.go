@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bailey-runtime/bailey/internal/blob"
+	"github.com/bailey-runtime/bailey/internal/bus"
 	"github.com/bailey-runtime/bailey/internal/ceiling"
 	"github.com/bailey-runtime/bailey/internal/diskspace"
 	"github.com/bailey-runtime/bailey/internal/service"
@@ -31,6 +32,8 @@ type Config struct {
 	Dir string
 	// Host is the id that the operator gave the host. Without one it makes its own, and keeps it in Dir.
 	Host host.ID
+	// Alone says that no other perimeter uses the bus. It only saves work.
+	Alone bool
 	// Guest is the path of bailey-guest.
 	Guest string
 	// Private lists host paths that no box may see.
@@ -59,9 +62,12 @@ type perimeter struct {
 	spares *pool.Pool
 	probe  func(host.Probe)
 	loop   *service.Loop
+	// writes and receipts are for the journals.
+	writes   bus.Group
+	receipts receipts
 	// working counts the attempts that have not finished cleaning up.
 	working sync.WaitGroup
-	// occupied wakes the watch when there is something to watch.
+	// occupied wakes the watch when there is a new deadline to watch.
 	occupied chan struct{}
 	// emptied has the lease renewed, because a drain is complete.
 	emptied chan struct{}
@@ -89,6 +95,7 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	defer release()
 	p := &perimeter{
 		env: env, config: config, holder: holder, loop: service.NewLoop(env),
+		writes: bus.Group{Bus: env.Bus}, receipts: receipts{bus: env.Bus},
 		occupied: make(chan struct{}, 1), emptied: make(chan struct{}, 1),
 		attempts: map[attemptID]*attempt{}, stores: map[event.Tenant]*blob.Store{},
 	}
@@ -98,6 +105,11 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 	// The work outlives ctx by as long as the last checkpoints take.
 	work, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
+	if config.Alone {
+		if err := p.receipts.share(ctx, work); err != nil {
+			return err
+		}
+	}
 	probing, stopProbing := context.WithCancel(ctx)
 	defer p.ladder.probes.Wait()
 	defer stopProbing()

@@ -152,13 +152,16 @@ func (r *reins) setDeadline(deadline time.Time) {
 	r.deadline = deadline.Round(0)
 }
 
-// inTime halts the box if the run's wall clock has run out, and says whether it has not.
-func (r *reins) inTime(run fold.Run) bool {
+// timeLeft is what remains of the run's wall clock. If that is nothing, it halts the box.
+func (r *reins) timeLeft(run *fold.Run) time.Duration {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.deadline.IsZero() || time.Now().Before(r.deadline) {
-		return true
+	if r.deadline.IsZero() {
+		return maxWatch
 	}
-	r.haltLocked(halt{cause: event.CauseBudget, why: run.OutOfTime(), grace: budgetGrace})
-	return false
+	left := time.Until(r.deadline)
+	if left <= 0 {
+		r.haltLocked(halt{cause: event.CauseBudget, why: run.OutOfTime(), grace: budgetGrace})
+	}
+	return left
 }

@@ -58,6 +58,7 @@ func (d Daemon) Run(ctx context.Context) error {
 
 	services, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	tally := newTally(d.Services)
+	d.embedded = true
 	done := make(chan struct{})
 	var failure error
 	go func() {

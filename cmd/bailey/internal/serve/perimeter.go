@@ -33,7 +33,7 @@ func runPerimeter(ctx context.Context, env service.Env, config Config, ceilings 
 		id = host.ID(env.Member.Name)
 	}
 	return perimeter.Run(ctx, env, perimeter.Config{
-		Dir: filepath.Join(config.Home.Hosts(), config.Host), Host: id, Guest: guest,
+		Dir: filepath.Join(config.Home.Hosts(), config.Host), Host: id, Alone: config.embedded, Guest: guest,
 		Private: append(config.private, cache), Cache: cache, Ceilings: ceilings,
 		Reserve: config.Reserve, Share: config.Share, Pool: config.Pool, Lease: config.Lease, KeepOutput: config.KeepOutput,
 		Kernel: config.Kernel, BootTimeout: config.BootTimeout, NoSnapshots: config.Snapshots == 0,

@@ -81,6 +81,12 @@ func run(ctx context.Context, config Config, connect func() (*bus.Bus, error), l
 	if err := prepare(ctx, envs[0].Bus); err != nil {
 		return err
 	}
+	if config.embedded {
+		// As on a full disk, where the daemon must start all the same.
+		if err := envs[0].Bus.AllowBatches(ctx); err != nil {
+			config.Log.Warn().Err(err).Msg("every write will have a sync of its own")
+		}
+	}
 	return runAll(ctx, config, ceiling.InDir(config.Home.Ceilings(), local), envs...)
 }
 

@@ -45,6 +45,8 @@ type Config struct {
 
 	// private lists the paths that no box may see.
 	private []string
+	// embedded means that the server, and all that serve on it, are in this process.
+	embedded bool
 }
 
 // SettingsHelp lists the settings. They are variables and not flags so that
