@@ -31,6 +31,7 @@ func TestACensusReadsOnlyTheChainsThatItKeeps(t *testing.T) {
 		w.run(event.RunID(fmt.Sprint("old", i)), fold.Ended)
 	}
 	w.catchUp()
+	w.catchUp() // The last run's seal may follow the first answer.
 	cutoff := time.Now()
 	w.until(long, fold.Ended)
 	reached := w.catchUp()
