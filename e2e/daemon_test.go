@@ -149,7 +149,8 @@ func (w *world) footprint() (f footprint) {
 // Not parallel, because it counts the host's cgroups.
 func TestNothingIsLeftBehind(t *testing.T) {
 	for _, uid := range map[string]int{"as the caller": os.Geteuid(), "rootless": ordinary()} {
-		w := worldOf(t, uid)
+		// The spares must expire too, and leave nothing either.
+		w := worldOf(t, uid, "BAILEY_POOL_IDLE=1s")
 		w.write("file", "x")
 		w.box("true").exits(0)
 		w.bailey("down").exits(0)

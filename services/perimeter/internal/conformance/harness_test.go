@@ -305,7 +305,13 @@ func (b *running) prints(want string) *running {
 
 func (b *running) await(word string) *running {
 	b.rig.Helper()
-	eventually(b.rig, "the program to print "+word, func() bool { return strings.Contains(b.stdout.String(), word) })
+	printed := func() bool { return strings.Contains(b.stdout.String(), word) }
+	defer func() {
+		if !printed() {
+			b.rig.Logf("stdout: %.2000s\nstderr: %.2000s", &b.stdout, &b.stderr)
+		}
+	}()
+	eventually(b.rig, "the program to print "+word, printed)
 	return b
 }
 

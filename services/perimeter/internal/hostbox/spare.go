@@ -3,7 +3,10 @@ package hostbox
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/schemas/problem"
@@ -76,12 +79,12 @@ var errGuestEnded = errors.New("its guest has ended")
 
 // Alive fails if the guest has been killed while it waited.
 func (w *Waiting) Alive() error {
-	select {
-	case <-w.parts.Guest.gone:
-		return errGuestEnded
-	default:
-		return nil
+	// The kernel is asked, since the goroutine that waits for the guest may be behind.
+	var ended unix.Siginfo
+	if err := unix.Waitid(unix.P_PID, w.parts.Guest.PID, &ended, unix.WEXITED|unix.WNOWAIT|unix.WNOHANG, nil); err != nil || ended.Signo == 0 {
+		return os.NewSyscallError("waitid", err)
 	}
+	return errGuestEnded
 }
 
 // Run starts the program of spec, whose files must be on the disk.

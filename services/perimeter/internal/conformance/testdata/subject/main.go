@@ -22,11 +22,20 @@ func main() {
 	commands := map[string]func(args []string){
 		"calls": calls, "dial": dial, "loopback": loopback, "alone": alone, "pester": pester, "hog": hog,
 		"forks": forks, "burn": burn, "restless": restless, "reexec": reexec, "hoard": hoard, "burrow": burrow, "trace": trace,
-		"userns": userns, "privileges": privileges,
+		"userns": userns, "privileges": privileges, "mark": mark, "marks": marks,
 		"lookup": lookup, "datagram": datagram, "exchange": exchange, "converse": converse, "fetch": fetch, "devices": devices, "bundles": bundles,
+		"now":  now,
 		"idle": func([]string) { time.Sleep(time.Hour) },
 	}
 	commands[os.Args[1]](os.Args[2:])
+}
+
+// now prints the time whenever it is asked.
+func now([]string) {
+	fmt.Println("ready")
+	for n, _ := os.Stdin.Read([]byte{0}); n > 0; n, _ = os.Stdin.Read([]byte{0}) {
+		fmt.Println(time.Now().UnixNano(), "ns")
+	}
 }
 
 func report(name string, err error) {
