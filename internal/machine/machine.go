@@ -20,7 +20,7 @@ import (
 )
 
 // Hello says that the machine has booted into a guest of this protocol.
-const Hello = "bailey-guest machine 1\n"
+const Hello = "bailey-guest machine 2\n"
 
 // Purpose is that of an order's stream.
 const Purpose wire.Purpose = "machine"
@@ -32,9 +32,13 @@ const (
 	Serial          = "serial"
 	// VsockPort is where the guest listens.
 	VsockPort = 1024
-	// VsockTaken is the host's first byte there. A connection without it is one that the host gave up.
+	// VsockTaken is the host's first byte there, and a seed follows it. The guest
+	// hangs up on any other byte, and waits for the next connection.
 	VsockTaken byte = '\n'
 )
+
+// SeedSize is how many random bytes the host gives a machine at a time.
+const SeedSize = 64
 
 // The directories of the initramfs that hold modules, to be loaded in the order of their names.
 const (
@@ -45,8 +49,9 @@ const (
 
 // Order has exactly one field set.
 type Order struct {
-	Build *Build `json:",omitzero"`
-	Save  *Save  `json:",omitzero"`
+	Build   *Build   `json:",omitzero"`
+	Furnish *Furnish `json:",omitzero"`
+	Save    *Save    `json:",omitzero"`
 	// Kill ends every process of the program, and is done when none is left.
 	Kill bool `json:",omitzero"`
 	// Inspect asks why the program may have failed.
@@ -56,7 +61,7 @@ type Order struct {
 // Files names the trees of /workspace and $HOME.
 type Files struct{ Workspace, Home digest.Digest }
 
-// Build makes the machine ready for its program. It comes first, and once.
+// Build makes the walls, and holds nothing of any run. It comes first, and once.
 type Build struct {
 	// Now and Seed set the clock and the random pool, which a new machine lacks.
 	Now  time.Time
@@ -65,17 +70,23 @@ type Build struct {
 	Image, WritableRoot          bool
 	Workspace, WritableWorkspace bool
 	Etc                          []File
-	Bundles                      []Bundle
 	Network                      bool
-	Files                        Files
-	MaxBytes                     int64
 	ShmBytes                     uint64
-	// Capsule, unless zero, is a tree for the disk, to be shown read-only.
-	Capsule digest.Digest `json:",omitzero"`
 	// Limits are files of the program's cgroup. MaxPids is written last, as the program starts.
 	Limits  []File
 	MaxPids string
 	Jail    boot.Jail
+}
+
+// Furnish makes the machine ready for one run's program. It comes second, and once.
+type Furnish struct {
+	// Now sets the clock again, since the machine may have been paused.
+	Now   time.Time
+	Files Files
+	// Capsule, unless zero, is a tree for the disk, to be shown read-only.
+	Capsule  digest.Digest `json:",omitzero"`
+	MaxBytes int64
+	Bundles  []Bundle
 }
 
 // File is some text, and where it goes.
@@ -91,6 +102,9 @@ type Bundle struct {
 type Save struct {
 	Workspace bool
 	MaxBytes  int64
+	// Kept names trees whose blobs need not be sent again. The guest relies on one
+	// only if that is what it last restored or saved.
+	Kept Files `json:",omitzero"`
 	// Salvage, if set, is the last checkpoint, to fall back on as in tree.Salvage.
 	Salvage *Files `json:",omitzero"`
 }

@@ -61,6 +61,7 @@ func newLadder(ctx context.Context, config Config, worker bool) (*ladder, error)
 		}
 		rung := rungs.New(name, box.Config{
 			Dir: dir, Guest: config.Guest, Private: config.Private, Cache: config.Cache, Kernel: config.Kernel, BootTimeout: config.BootTimeout,
+			NoSnapshots: config.NoSnapshots,
 		})
 		if config.TestOnlyRungs != nil {
 			if rung = config.TestOnlyRungs[name]; rung == nil {

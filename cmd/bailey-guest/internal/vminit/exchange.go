@@ -77,6 +77,9 @@ func (e *exchange) Put(ctx context.Context, data []byte) (digest.Digest, error) 
 	return digest.Of(data), e.step(machine.Step{Put: len(data)}, data)
 }
 
+// Keep implements tree.Keeper. A scan asks only for blobs of a tree that the order says is kept.
+func (*exchange) Keep(context.Context, digest.Digest) (bool, error) { return true, nil }
+
 func (e *exchange) unsaved(path string) {
 	_ = e.step(machine.Step{Unsaved: wire.Raw(printable.Clip(path, tree.MaxPath))}, nil) // The next step fails too.
 }

@@ -1,14 +1,11 @@
 package vminit
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"time"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -90,76 +87,4 @@ func await[T any](what string, find func() (T, bool)) (T, error) {
 			return found, fmt.Errorf("the machine has no %s", what)
 		}
 	}
-}
-
-func openChannel(kind string) (io.ReadWriteCloser, error) {
-	switch kind {
-	case machine.Serial:
-		return await("virtio serial port", openPort)
-	case machine.Vsock:
-		return acceptHost()
-	default:
-		return nil, fmt.Errorf("%q is no kind of channel", kind)
-	}
-}
-
-func openPort() (*os.File, bool) {
-	ports, _ := filepath.Glob("/dev/vport*")
-	if len(ports) == 0 {
-		return nil, false
-	}
-	fd, err := unix.Open(ports[0], unix.O_RDWR|unix.O_NONBLOCK|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, false
-	}
-	// Until the driver has heard that the host's end is open, a read would say that it has closed.
-	state := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}
-	if _, err := unix.Poll(state, 0); err != nil || state[0].Revents&unix.POLLHUP != 0 {
-		unix.Close(fd)
-		return nil, false
-	}
-	return os.NewFile(uintptr(fd), ports[0]), true
-}
-
-// acceptHost takes one connection, before any program exists that could make it.
-func acceptHost() (*os.File, error) {
-	listener, err := unix.Socket(unix.AF_VSOCK, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(listener)
-	if err := errors.Join(unix.Bind(listener, &unix.SockaddrVM{CID: unix.VMADDR_CID_ANY, Port: machine.VsockPort}), unix.Listen(listener, 8)); err != nil {
-		return nil, err
-	}
-	for {
-		fd, _, err := unix.Accept4(listener, unix.SOCK_CLOEXEC|unix.SOCK_NONBLOCK)
-		if errors.Is(err, unix.EINTR) || errors.Is(err, unix.ECONNABORTED) {
-			continue
-		} else if err != nil {
-			return nil, err
-		}
-		channel, first := os.NewFile(uintptr(fd), "vsock"), []byte{0}
-		if _, err := channel.Read(first); err == nil && first[0] == machine.VsockTaken {
-			return channel, nil
-		}
-		channel.Close()
-	}
-}
-
-// settle gives the machine the host's time, and randomness that no other machine has.
-func settle(now time.Time, seed []byte) error {
-	if err := unix.ClockSettime(unix.CLOCK_REALTIME, new(unix.NsecToTimespec(now.UnixNano()))); err != nil {
-		return fmt.Errorf("setting the clock: %w", err)
-	}
-	pool, err := os.OpenFile("/dev/urandom", os.O_WRONLY, 0)
-	if err != nil {
-		return err
-	}
-	defer pool.Close()
-	credit := binary.NativeEndian.AppendUint32(nil, uint32(8*len(seed)))
-	credit = append(binary.NativeEndian.AppendUint32(credit, uint32(len(seed))), seed...)
-	if _, _, errno := unix.Syscall(unix.SYS_IOCTL, pool.Fd(), unix.RNDADDENTROPY, uintptr(unsafe.Pointer(&credit[0]))); errno != 0 {
-		return fmt.Errorf("seeding the random pool: %w", errno)
-	}
-	return nil
 }

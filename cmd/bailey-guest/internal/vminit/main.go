@@ -27,16 +27,9 @@ func Booted() bool {
 // Command is the argument that makes bailey-guest a machine's guest.
 const Command = "__machine"
 
-// Boot runs the guest, and then ends the machine. The guest gets a PID
-// namespace, so that a program sees the same processes as in any other box.
+// Boot runs the guest, and then ends the machine.
 func Boot() error {
-	err := startKernel()
-	if err == nil {
-		guest := &exec.Cmd{Path: self, Args: []string{"bailey-guest", Command}, Stdout: os.Stdout, Stderr: os.Stderr}
-		guest.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID}
-		err = guest.Run()
-	}
-	if err != nil {
+	if err := runGuest(); err != nil {
 		fmt.Fprintln(os.Stderr, "bailey-guest:", err)
 		// The console is slower than the reboot.
 		_ = unix.IoctlSetInt(int(os.Stderr.Fd()), unix.TCSBRK, 1)
@@ -45,18 +38,38 @@ func Boot() error {
 	return unix.Reboot(unix.LINUX_REBOOT_CMD_RESTART)
 }
 
+// runGuest starts the guest only once the host has connected, so that no
+// snapshot holds its memory. The guest gets a PID namespace, so that a program
+// sees the same processes as in any other box.
+func runGuest() error {
+	if err := startKernel(); err != nil {
+		return err
+	}
+	channel, err := openChannel(os.Getenv(machine.ChannelVariable))
+	if err != nil {
+		return fmt.Errorf("opening the channel: %w", err)
+	}
+	guest := &exec.Cmd{Path: self, Args: []string{"bailey-guest", Command}, Stdout: os.Stdout, Stderr: os.Stderr, ExtraFiles: []*os.File{channel}}
+	guest.SysProcAttr = &syscall.SysProcAttr{Cloneflags: unix.CLONE_NEWPID}
+	if err := errors.Join(guest.Start(), channel.Close()); err != nil {
+		return err
+	}
+	return guest.Wait()
+}
+
 // guest is the state of the machine.
 type guest struct {
 	session *wire.Guest
 	// streams are those that are the program's and not an order.
 	streams chan accepted
-	// built is closed once the fields after it are set.
-	built chan struct{}
-	plan  boot.Plan
-	files boot.Files
-	ready pid1.Prepared
-	disk  *disk
-	group *cgroup
+	// built is closed once the fields after these two are set, and furnished once a program may run.
+	built, furnished chan struct{}
+	walls            *machine.Build
+	plan             boot.Plan
+	files            boot.Files
+	ready            pid1.Prepared
+	disk             *disk
+	group            *cgroup
 }
 
 type accepted struct {
@@ -73,21 +86,23 @@ func Main() error {
 	if err := mount("proc", "/proc", 0, ""); err != nil {
 		return err
 	}
-	channel, err := openChannel(os.Getenv(machine.ChannelVariable))
-	if err != nil {
-		return fmt.Errorf("opening the channel: %w", err)
+	unix.CloseOnExec(boot.ChannelFD)
+	if err := unix.SetNonblock(boot.ChannelFD, true); err != nil {
+		return fmt.Errorf("taking the channel: %w", err)
 	}
-	if _, err := io.WriteString(channel, machine.Hello); err != nil {
+	channel := os.NewFile(boot.ChannelFD, "channel")
+	_, err := io.WriteString(channel, machine.Hello)
+	if err != nil {
 		return err
 	}
-	g := &guest{streams: make(chan accepted, 4), built: make(chan struct{})}
+	g := &guest{streams: make(chan accepted, 4), built: make(chan struct{}), furnished: make(chan struct{})}
 	if g.session, err = wire.NewGuest(channel); err != nil {
 		return err
 	}
 	go g.dispatch()
 	select {
-	case <-g.built:
-		return pid1.Serve(g, g.plan, g.files, g.ready, nil)
+	case <-g.furnished:
+		return pid1.Serve(g, g.plan, g.files, g.ready)
 	case <-g.Gone():
 		return nil
 	}

@@ -36,10 +36,12 @@ func (g *guest) obey(stream wire.Stream) {
 
 func (g *guest) carryOut(ctx context.Context, order machine.Order, host *exchange, done *machine.Done) error {
 	if order.Build != nil {
-		return g.build(ctx, order.Build, host)
+		return g.build(order.Build)
 	}
 	<-g.built
 	switch {
+	case order.Furnish != nil:
+		return g.furnish(ctx, order.Furnish, host)
 	case order.Save != nil:
 		g.disk.saving.Lock()
 		defer g.disk.saving.Unlock()
@@ -57,16 +59,17 @@ func (g *guest) carryOut(ctx context.Context, order machine.Order, host *exchang
 	}
 }
 
-func (g *guest) build(ctx context.Context, order *machine.Build, src tree.Source) (err error) {
+func (g *guest) build(order *machine.Build) (err error) {
 	unix.Umask(0o022)
-	if err := errors.Join(settle(order.Now, order.Seed), unix.Sethostname([]byte("bailey")), pid1.RaiseLoopback()); err != nil {
+	if err := errors.Join(setClock(order.Now), reseed(order.Seed), unix.Sethostname([]byte("bailey")), pid1.RaiseLoopback()); err != nil {
 		return err
 	}
+	g.walls = order
 	g.plan = boot.Plan{Socket: boot.Socket, Walls: &boot.Walls{Built: true, Jail: order.Jail}}
 	if g.group, err = makeCgroup(order, &g.plan.Walls.Jail, &g.files); err != nil {
 		return fmt.Errorf("making the program's cgroup: %w", err)
 	}
-	if g.disk, err = openDisk(ctx, order, src); err != nil {
+	if g.disk, err = openDisk(order.Jail.ID); err != nil {
 		return err
 	}
 	// The box's own /dev has no way to make one.
@@ -74,13 +77,27 @@ func (g *guest) build(ctx context.Context, order *machine.Build, src tree.Source
 	if err != nil {
 		return err
 	}
-	err = enterRoot(order, func() (err error) {
-		g.ready, err = pid1.Prepare(g.plan, g.files)
-		g.ready.Device = device
+	if err := enterRoot(order); err != nil {
 		return err
-	})
-	if err == nil {
-		close(g.built)
 	}
-	return err
+	if g.ready, err = pid1.Prepare(g.plan, g.files); err != nil {
+		return err
+	}
+	g.ready.Device = device
+	close(g.built)
+	return nil
+}
+
+func (g *guest) furnish(ctx context.Context, order *machine.Furnish, src tree.Source) error {
+	if err := setClock(order.Now); err != nil {
+		return err
+	}
+	if err := g.disk.restore(ctx, order, src); err != nil {
+		return err
+	}
+	if err := finishRoot(g.walls, order, g.disk); err != nil {
+		return err
+	}
+	close(g.furnished)
+	return nil
 }

@@ -24,9 +24,8 @@ type piece struct {
 	readOnly bool
 }
 
-// enterRoot makes the box's filesystem the machine's. It calls furnish in
-// there before anything becomes read-only.
-func enterRoot(order *machine.Build, furnish func() error) error {
+// enterRoot makes the box's filesystem the machine's. It stays writable until finishRoot.
+func enterRoot(order *machine.Build) error {
 	if err := layRoot(order); err != nil {
 		return err
 	}
@@ -38,9 +37,6 @@ func enterRoot(order *machine.Build, furnish func() error) error {
 	}
 	if order.Workspace {
 		pieces = append(pieces, piece{diskDir + "/" + workspaceDir, boot.Workspace, !order.WritableWorkspace})
-	}
-	if !order.Capsule.IsZero() {
-		pieces = append(pieces, piece{diskDir + "/" + capsuleDir, boot.Capsule, true})
 	}
 	var mounts boot.Files
 	defer mounts.Close()
@@ -63,29 +59,48 @@ func enterRoot(order *machine.Build, furnish func() error) error {
 			return fmt.Errorf("providing %s: %w", p.at, err)
 		}
 	}
-	files := order.Etc
+	return putFiles(order, order.Etc)
+}
+
+// finishRoot adds what is the run's own, and then takes away the leave to write.
+func finishRoot(walls *machine.Build, order *machine.Furnish, d *disk) error {
+	if !order.Capsule.IsZero() {
+		mount, err := d.clone(capsuleDir)
+		if err != nil {
+			return err
+		}
+		defer mount.Close()
+		if err := (piece{at: boot.Capsule, readOnly: true}).attach(mount); err != nil {
+			return fmt.Errorf("providing %s: %w", boot.Capsule, err)
+		}
+	}
+	var files []machine.File
 	for _, bundle := range order.Bundles {
 		for _, name := range bundle.Paths {
 			files = append(files, machine.File{Path: name, Text: string(bundle.Text)})
 		}
 	}
+	if err := putFiles(walls, files); err != nil {
+		return err
+	}
+	sealed := errors.Join(seal(boot.OwnDir), seal("/dev"))
+	if !walls.WritableRoot {
+		sealed = errors.Join(sealed, seal("/"))
+	}
+	return sealed
+}
+
+func putFiles(walls *machine.Build, files []machine.File) error {
 	for _, file := range files {
 		err := replaceFile(file.Path, file.Text)
-		if id := order.Jail.ID; err == nil && order.WritableRoot {
+		if id := walls.Jail.ID; err == nil && walls.WritableRoot {
 			err = errors.Join(os.Chown(file.Path, id, id), os.Chown(path.Dir(file.Path), id, id))
 		}
 		if err != nil {
 			return err
 		}
 	}
-	if err := furnish(); err != nil {
-		return err
-	}
-	sealed := errors.Join(seal(boot.OwnDir), seal("/dev"))
-	if !order.WritableRoot {
-		sealed = errors.Join(sealed, seal("/"))
-	}
-	return sealed
+	return nil
 }
 
 // layRoot puts a layer over the image, or over nothing. Where the root is not

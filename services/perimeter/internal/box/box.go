@@ -31,6 +31,8 @@ type Config struct {
 	Kernel string
 	// BootTimeout bounds the time from starting a sandbox or a machine to its guest's first word.
 	BootTimeout time.Duration
+	// NoSnapshots has every machine boot its own kernel, and share no memory with another.
+	NoSnapshots bool
 }
 
 // Costly is a rung whose Probe is too slow to run at every start.

@@ -37,7 +37,35 @@ func (m *monitor) Boot(ctx context.Context, site *hostbox.Site, plan vm.Plan) (v
 	if gap != nil {
 		return nil, gap
 	}
-	j, err := planJail(found, site, plan)
+	b := berth{found, site, plan}
+	if plan.Snapshots != "" {
+		if restored, err := m.fromSnapshot(ctx, b); restored != nil || err != nil {
+			return restored, err
+		}
+	}
+	booted, err := b.boot(ctx, nil)
+	if err != nil {
+		return nil, err
+	}
+	return booted, nil
+}
+
+// berth is a place for one VMM at a time.
+type berth struct {
+	install *install
+	site    *hostbox.Site
+	plan    vm.Plan
+}
+
+// boot starts the kernel. A machine that is given files to write a snapshot to is a template.
+func (b berth) boot(ctx context.Context, snapshot []boundFile) (*machine, error) {
+	return b.start(ctx, snapshot, func(ctx context.Context, m *machine) error { return m.launch(ctx, b.plan, snapshot != nil) })
+}
+
+// start runs a VMM in a new jail, and has begin give it its machine.
+func (b berth) start(ctx context.Context, snapshot []boundFile, begin func(context.Context, *machine) error) (*machine, error) {
+	site, plan := b.site, b.plan
+	j, err := planJail(b.install, site, plan, snapshot)
 	if err != nil {
 		return nil, problem.Failed(box.ReasonSetupFailed, "preparing Firecracker's jail: %s", link.Quote(err.Error())).
 			Fix("Check that Bailey's home is on a local filesystem with free space.")
@@ -59,7 +87,7 @@ func (m *monitor) Boot(ctx context.Context, site *hostbox.Site, plan vm.Plan) (v
 		if err := plan.Confine(started.vmm.Pid); err != nil {
 			return fmt.Errorf("moving it into its cgroups: %w", err)
 		}
-		return started.launch(ctx, plan)
+		return begin(ctx, started)
 	})
 	if err != nil {
 		return nil, err

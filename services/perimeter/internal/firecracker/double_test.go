@@ -15,6 +15,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/vm"
 )
 
 // behaviour is how the double acts.
@@ -34,10 +36,13 @@ const (
 	losesARequest behaviour = "loses-a-request"
 	linksVsock    behaviour = "links-vsock"
 	floodsConsole behaviour = "floods-console"
+	refusesDump   behaviour = "refuses-dump"
+	diesOnRestore behaviour = "dies-on-restore"
 )
 
 const (
 	doubleVersion = "1.16.1"
+	doubleState   = "a paused machine"
 	guestHello    = "hello from the guest\n"
 	// lastWords would clear a terminal if it were not quoted.
 	lastWords = "\x1b[2Jlast words"
@@ -112,6 +117,8 @@ func (d double) act(path string, body []byte) error {
 		Disk     string `json:"path_on_host"`
 		ReadOnly bool   `json:"is_read_only"`
 		Socket   string `json:"uds_path"`
+		State    string `json:"snapshot_path"`
+		Memory   string `json:"mem_file_path"`
 	}
 	if err := json.Unmarshal(body, &asked); err != nil {
 		return err
@@ -132,6 +139,18 @@ func (d double) act(path string, body []byte) error {
 		return open(asked.Disk, os.O_RDWR)
 	case asked.Socket != "":
 		return d.listenVsock(asked.Socket)
+	case path == "/snapshot/create" && d.acts == refusesDump:
+		return errors.New("no room")
+	case path == "/snapshot/create":
+		return errors.Join(os.WriteFile(asked.State, []byte(doubleState), 0), os.WriteFile(asked.Memory, []byte("memory"), 0))
+	case path == "/snapshot/load":
+		if state, err := os.ReadFile(asked.State); err != nil || string(state) != doubleState {
+			return errors.New("the state is damaged")
+		}
+		if d.acts == diesOnRestore {
+			d.acts = guestPanics
+		}
+		return errors.Join(open(memoryFile, os.O_RDONLY), open(scratchFile, os.O_RDWR), d.listenVsock("/"+vsockSocket))
 	case path != "/actions":
 	case d.acts == hangsAtStart:
 		time.Sleep(time.Hour)
@@ -185,10 +204,16 @@ func (d double) playGuest(conn net.Conn) {
 	case garblesVsock:
 		fmt.Fprint(conn, strings.Repeat("\x1b", 1000))
 	default:
-		fmt.Fprint(conn, "OK 1073741824\n"+guestHello)
-		if _, err := conn.Read([]byte{0}); err != nil {
+		fmt.Fprint(conn, "OK 1073741824\n")
+		first, seed := []byte{0}, vm.Seed()
+		if _, err := conn.Read(first); err != nil || first[0] != vm.VsockTaken {
 			return
 		}
+		if _, err := io.ReadFull(conn, seed); err != nil {
+			return
+		}
+		_ = d.record.Encode(call{Request: "SEED", Body: fmt.Appendf(nil, `"%x"`, seed)})
+		fmt.Fprint(conn, guestHello)
 	}
 	_, _ = io.Copy(conn, conn)
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/bailey-runtime/bailey/internal/printable"
 	"github.com/bailey-runtime/bailey/internal/testneed"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/vm"
 )
@@ -105,9 +104,8 @@ func (h host) calls(t *testing.T) (calls []call) {
 	return calls
 }
 
-// booted is a machine on a site. It is a box.Box only so that hostbox.Build can make it.
+// booted is a machine on a site.
 type booted struct {
-	box.Box
 	machine vm.Machine
 	site    *hostbox.Site
 	vmm     int
@@ -115,9 +113,12 @@ type booted struct {
 
 // boot starts a machine, after edit, if any, has changed its plan or site.
 func (h host) boot(ctx context.Context, edit func(*hostbox.Site, *vm.Plan)) (*booted, error) {
-	b := &booted{}
-	_, err := hostbox.Build(h.sites(), func(site *hostbox.Site) (_ box.Box, err error) {
-		b.site = site
+	return h.bootWith(ctx, New(), edit)
+}
+
+func (h host) bootWith(ctx context.Context, m vm.Monitor, edit func(*hostbox.Site, *vm.Plan)) (*booted, error) {
+	return hostbox.Build(h.sites(), func(site *hostbox.Site) (b *booted, err error) {
+		b = &booted{site: site}
 		plan := vm.Plan{
 			Kernel: h.path("vmlinux"), Initramfs: h.path("initrd"), Root: h.path("image"), Scratch: filepath.Join(site.Dir, "scratch"),
 			Args: []string{"quiet", "panic=-1"}, MemoryMiB: 192, VCPUs: 2,
@@ -132,10 +133,9 @@ func (h host) boot(ctx context.Context, edit func(*hostbox.Site, *vm.Plan)) (*bo
 		if edit != nil {
 			edit(site, &plan)
 		}
-		b.machine, err = New().Boot(ctx, site, plan)
+		b.machine, err = m.Boot(ctx, site, plan)
 		return b, err
 	})
-	return b, err
 }
 
 func (h host) mustBoot(t *testing.T, edit func(*hostbox.Site, *vm.Plan)) *booted {

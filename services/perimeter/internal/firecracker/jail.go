@@ -19,6 +19,8 @@ const (
 	initramfsFile = "initramfs"
 	rootFile      = "root.img"
 	scratchFile   = "scratch.img"
+	stateFile     = "state"
+	memoryFile    = "memory"
 	apiSocket     = "api.sock"
 	vsockSocket   = "vsock.sock"
 )
@@ -58,7 +60,7 @@ type boundFile struct {
 }
 
 // planJail lays out a machine's jail, and gives its scratch disk to the site's owner.
-func planJail(found *install, site *hostbox.Site, plan vm.Plan) (*jail, error) {
+func planJail(found *install, site *hostbox.Site, plan vm.Plan, snapshot []boundFile) (*jail, error) {
 	scratch, err := os.Stat(plan.Scratch)
 	if err != nil {
 		return nil, err
@@ -69,6 +71,12 @@ func planJail(found *install, site *hostbox.Site, plan vm.Plan) (*jail, error) {
 	if plan.Root != "" {
 		j.Files = append(j.Files, boundFile{plan.Root, rootFile, asShared})
 	}
+	largest := scratch.Size()
+	for _, file := range snapshot {
+		if j.Files = append(j.Files, file); file.Flags == asWritable {
+			largest = max(largest, plan.MemoryMiB<<20)
+		}
+	}
 	for _, library := range found.libraries {
 		j.Files = append(j.Files, boundFile{library, library, asLibrary})
 	}
@@ -77,11 +85,11 @@ func planJail(found *install, site *hostbox.Site, plan vm.Plan) (*jail, error) {
 	j.Jailer = []string{
 		found.jailer, "--id", site.Name, "--exec-file", found.vmm, "--chroot-base-dir", j.Base,
 		"--uid", strconv.Itoa(site.Owner.UID), "--gid", strconv.Itoa(site.Owner.GID),
-		"--resource-limit", fmt.Sprintf("fsize=%d", scratch.Size()),
+		"--resource-limit", fmt.Sprintf("fsize=%d", largest),
 		"--resource-limit", fmt.Sprintf("no-file=%d", maxDescriptors),
 		"--", "--api-sock", "/" + apiSocket, "--level", "Error",
 	}
-	return j, errors.Join(os.Mkdir(j.Base, 0o700), os.Chown(plan.Scratch, site.Owner.UID, site.Owner.GID), os.Chmod(plan.Scratch, 0o600))
+	return j, errors.Join(os.MkdirAll(j.Base, 0o700), os.Chown(plan.Scratch, site.Owner.UID, site.Owner.GID), os.Chmod(plan.Scratch, 0o600))
 }
 
 // build makes the jail's mounts. Only the warden calls it.

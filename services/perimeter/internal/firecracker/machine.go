@@ -24,11 +24,20 @@ func (m *machine) Pause() error { return m.vmm.Signal(syscall.SIGSTOP) }
 // Resume implements vm.Machine.
 func (m *machine) Resume() { _ = m.vmm.Signal(syscall.SIGCONT) } // It fails only once the process is gone.
 
+// awaitGuest returns once the guest is waiting for its channel.
+func (m *machine) awaitGuest(ctx context.Context) error {
+	conn, err := retry(ctx, func() (*socket, error) { return m.dialGuest(ctx, knock) })
+	if err != nil {
+		return err
+	}
+	return conn.Close()
+}
+
 // Channel implements vm.Machine. If it fails, it kills the machine.
 func (m *machine) Channel(ctx context.Context) (io.ReadWriteCloser, error) {
 	var conn *socket
 	err := m.attempt(ctx, func(ctx context.Context) (err error) {
-		conn, err = retry(ctx, func() (*socket, error) { return m.dialGuest(ctx) })
+		conn, err = retry(ctx, func() (*socket, error) { return m.dialGuest(ctx, take) })
 		return err
 	})
 	if err != nil {

@@ -11,20 +11,30 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/link"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/vm"
 )
 
-// ReasonNoSeccomp is the warning about a build of Firecracker whose filter allows everything.
-const ReasonNoSeccomp problem.Reason = "seccomp_filter_empty"
+// The warnings.
+const (
+	// ReasonNoSeccomp is about a build of Firecracker whose filter allows everything.
+	ReasonNoSeccomp problem.Reason = "seccomp_filter_empty"
+	// ReasonNoSnapshot says that a snapshot could not be made or restored.
+	ReasonNoSnapshot problem.Reason = "snapshot_failed"
+)
 
 type monitor struct {
 	kvm string
 
 	mu    sync.Mutex
 	known *install
+	// setback is the last reason for which a machine was booted and not restored.
+	setback   error
+	setbackAt time.Time
 }
 
 // New returns the monitor that uses the firecracker and jailer on PATH.
@@ -48,13 +58,15 @@ func (m *monitor) Describe(ctx context.Context) (string, []*problem.Problem) {
 	if gap != nil {
 		return "", nil // Survey reports it.
 	}
-	detail := fmt.Sprintf("Firecracker %s, jailed", found.version)
-	if program, err := os.ReadFile(found.vmm); err == nil && hasRealFilter(program) {
-		return detail, nil
+	var warnings []*problem.Problem
+	if program, err := os.ReadFile(found.vmm); err != nil || !hasRealFilter(program) {
+		warnings = append(warnings, problem.Refused(ReasonNoSeccomp, "%s has no real seccomp filter, which only release builds for musl have: a guest that took over the VMM could make any system call from its jail", found.vmm).Fix(fixInstall))
 	}
-	return detail, []*problem.Problem{
-		problem.Refused(ReasonNoSeccomp, "%s has no real seccomp filter, which only release builds for musl have: a guest that took over the VMM could make any system call from its jail", found.vmm).Fix(fixInstall),
+	if err := m.recentSetback(); err != nil {
+		warnings = append(warnings, problem.Failed(ReasonNoSnapshot, "machines are booted, which is slower than a snapshot: %s", link.Quote(err.Error())).
+			Fix("Check that the cache has free space, or set BAILEY_SNAPSHOTS=0."))
 	}
+	return fmt.Sprintf("Firecracker %s, jailed", found.version), warnings
 }
 
 func needsRoot() *problem.Problem {

@@ -53,13 +53,15 @@ func (m *machine) dial(ctx context.Context, name string) (*socket, error) {
 }
 
 // dialGuest asks the VMM for the guest's port. The VMM hangs up if nothing listens there.
-func (m *machine) dialGuest(ctx context.Context) (*socket, error) {
+func (m *machine) dialGuest(ctx context.Context, open func(net.Conn) error) (*socket, error) {
 	conn, err := m.dial(ctx, vsockSocket)
 	if err != nil {
 		return nil, err
 	}
 	keep := context.AfterFunc(ctx, func() { conn.Close() })
-	err = handshake(conn)
+	if err = handshake(conn); err == nil {
+		err = open(conn)
+	}
 	if !keep() {
 		err = ctx.Err()
 	}
@@ -70,7 +72,7 @@ func (m *machine) dialGuest(ctx context.Context) (*socket, error) {
 	return conn, nil
 }
 
-// handshake reads a byte at a time, since the guest's first bytes may follow the greeting at once.
+// handshake reads a byte at a time, so that it takes nothing that follows the greeting.
 func handshake(conn net.Conn) error {
 	if err := conn.SetReadDeadline(time.Now().Add(vsockPatience)); err != nil {
 		return err
@@ -87,8 +89,28 @@ func handshake(conn net.Conn) error {
 	if !greeting().Match(line) {
 		return fmt.Errorf("its vsock answered %q", line)
 	}
-	_, err := conn.Write([]byte{vm.VsockTaken})
-	return errors.Join(err, conn.SetReadDeadline(time.Time{}))
+	return conn.SetReadDeadline(time.Time{})
+}
+
+// take makes a connection the channel, and the machine unlike any other.
+func take(conn net.Conn) error {
+	_, err := conn.Write(append([]byte{vm.VsockTaken}, vm.Seed()...))
+	return err
+}
+
+// knock waits for the guest to hang up, which shows that it runs, and leaves it as it was.
+func knock(conn net.Conn) error {
+	if _, err := conn.Write([]byte{^vm.VsockTaken}); err != nil {
+		return err
+	}
+	switch _, err := conn.Read([]byte{0}); {
+	case err == nil:
+		return errors.New("its guest spoke before it was taken")
+	case errors.Is(err, io.EOF):
+		return nil
+	default:
+		return err
+	}
 }
 
 // retry dials until the other side is up, is plainly broken, or ctx ends.

@@ -39,6 +39,9 @@ type machineBox struct {
 	over chan struct{}
 	end  box.End
 
+	// saved is what the guest last restored or saved in full.
+	saved atomic.Pointer[box.Files]
+
 	clearing sync.Mutex
 
 	mu sync.Mutex
@@ -50,6 +53,7 @@ type machineBox struct {
 
 func newBox(site *hostbox.Site, spec box.Spec, g *guest, conversation *link.Link) *machineBox {
 	b := &machineBox{site: site, spec: spec, guest: g, link: conversation, over: make(chan struct{})}
+	b.saved.Store(&spec.Files)
 	b.condemned, b.condemn = context.WithCancel(context.Background())
 	go func() {
 		defer close(b.over)
@@ -183,6 +187,11 @@ func (b *machineBox) save(ctx context.Context, sink tree.Sink, last *machine.Fil
 		return box.Files{}, err
 	}
 	blobs.receive(sink, quota, unsaved)
+	if saved := b.saved.Load(); last == nil {
+		if order.Kept.Home = blobs.keep(ctx, saved.Home); order.Workspace {
+			order.Kept.Workspace = blobs.keep(ctx, saved.Workspace)
+		}
+	}
 	done, err := b.guest.order(ctx, machine.Order{Save: order}, blobs)
 	if err != nil {
 		return box.Files{}, err
@@ -196,6 +205,9 @@ func (b *machineBox) save(ctx context.Context, sink tree.Sink, last *machine.Fil
 	}
 	if err != nil {
 		return box.Files{}, b.guest.explain(err)
+	}
+	if last == nil {
+		b.saved.Store(new(box.Files(done.Files)))
 	}
 	return box.Files(done.Files), nil
 }

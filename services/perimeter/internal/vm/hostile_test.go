@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -31,13 +32,14 @@ type impostor struct {
 	channel net.Conn
 	exited  chan struct{}
 	kill    func()
+	paused  atomic.Bool
 }
 
 func (m *impostor) Survey() (string, *problem.Problem)                    { return "", nil }
 func (m *impostor) Describe(context.Context) (string, []*problem.Problem) { return "", nil }
 func (m *impostor) Channel(context.Context) (io.ReadWriteCloser, error)   { return m.channel, nil }
-func (m *impostor) Pause() error                                          { return nil }
-func (m *impostor) Resume()                                               {}
+func (m *impostor) Pause() error                                          { m.paused.Store(true); return nil }
+func (m *impostor) Resume()                                               { m.paused.Store(false) }
 func (m *impostor) Kill()                                                 { m.kill() }
 func (m *impostor) Exited() <-chan struct{}                               { return m.exited }
 func (m *impostor) Console() string                                       { return "Kernel panic\x1b[2J" }
@@ -69,7 +71,7 @@ func running(onStart func(channel net.Conn, control, stdout wire.Stream), onOrde
 				_ = wire.WriteFrame(streams[wire.Control], wire.Message{Type: wire.Started, Version: wire.Version})
 				go onStart(channel, streams[wire.Control], streams[wire.Stdout])
 			case purpose != machine.Purpose || wire.ReadFrame(stream, wire.MaxHostFrame, &order) != nil:
-			case order.Build != nil:
+			case order.Build != nil, order.Furnish != nil:
 				finish(stream, machine.Files{})
 			default:
 				go onOrder(order, stream)
@@ -93,6 +95,8 @@ type rig struct {
 	other digest.Digest
 	spec  box.Spec
 	cache string
+	// waiting, if set, is called while the machine is a spare.
+	waiting func(*impostor)
 }
 
 func newRig(t *testing.T) *rig {
@@ -122,7 +126,19 @@ func (r *rig) start(guest func(net.Conn), ports box.Ports) (box.Box, error) {
 	if _, gap := made.(box.Costly).Survey(); gap != nil {
 		testneed.Missing(r, gap.Message)
 	}
-	b, err := made.Start(r.Context(), r.spec, ports)
+	start := made.Start
+	if r.waiting != nil {
+		start = func(ctx context.Context, spec box.Spec, ports box.Ports) (box.Box, error) {
+			blank, _, _ := made.(box.Poolable).Blank(spec)
+			spare, err := made.(box.Poolable).Boot(ctx, blank)
+			if err != nil {
+				return nil, err
+			}
+			r.waiting(m)
+			return spare.Start(ctx, r.spec, ports)
+		}
+	}
+	b, err := start(r.Context(), r.spec, ports)
 	if problem.Is(err, box.ReasonKernelMissing) {
 		testneed.Missing(r, err.Error())
 	}

@@ -46,6 +46,27 @@ func (l *ledger) receive(sink tree.Sink, quota int64, unsaved func(path string))
 	l.sink, l.unsaved, l.bytes, l.steps = sink, unsaved, 3*quota+slack, min(l.steps, (quota+slack)/256)
 }
 
+// keep has the sink keep one of the box's earlier trees, so that the guest may
+// name its blobs without sending them. It returns zero if that cannot be done.
+func (l *ledger) keep(ctx context.Context, id digest.Digest) digest.Digest {
+	keeper, able := l.sink.(tree.Keeper)
+	if !able {
+		return digest.Digest{}
+	}
+	earlier, err := lend(ctx, l.src, id)
+	if err != nil {
+		return digest.Digest{}
+	}
+	for blob := range earlier.known {
+		// A store that is failing fails the first Put too.
+		if kept, err := keeper.Keep(ctx, blob); err != nil || !kept {
+			return digest.Digest{}
+		}
+		l.known[blob] = true
+	}
+	return id
+}
+
 func (l *ledger) serve(ctx context.Context, s step) error {
 	if l == nil {
 		return wire.Violation("a step in an order that has none")

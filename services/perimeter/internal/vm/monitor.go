@@ -4,6 +4,7 @@ package vm
 
 import (
 	"context"
+	"crypto/rand"
 	"io"
 
 	"github.com/bailey-runtime/bailey/internal/machine"
@@ -11,11 +12,19 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
-// VsockPort is where a guest that was given OverVsock listens, and VsockTaken what it must hear first.
+// VsockPort is where a guest that was given OverVsock listens, and VsockTaken what it must hear
+// first, with a Seed. Until then it hangs up on any other byte, and holds nothing that is its own.
 const (
 	VsockPort  = machine.VsockPort
 	VsockTaken = machine.VsockTaken
 )
+
+// Seed returns randomness for one machine's kernel.
+func Seed() []byte {
+	seed := make([]byte, machine.SeedSize)
+	_, _ = rand.Read(seed) // It never fails.
+	return seed
+}
 
 // The kernel arguments that tell the guest where its channel is. A Monitor adds one.
 const (
@@ -27,7 +36,7 @@ const (
 type Monitor interface {
 	// Survey is as in box.Costly.
 	Survey() (fingerprint string, gap *problem.Problem)
-	// Describe names the monitor's version, and any weakness of this build of it.
+	// Describe names the monitor's version, and any weakness of this build of it or fault that it has met.
 	Describe(ctx context.Context) (detail string, warnings []*problem.Problem)
 	// Boot starts a machine as the site's Owner, with no network device and a
 	// bounded console. All that it makes is in the site's directory, or is given
@@ -51,6 +60,9 @@ type Plan struct {
 	Args      []string
 	MemoryMiB int64
 	VCPUs     int64
+	// Snapshots, if set, is a directory in which the monitor may keep machines that
+	// have only booted, to start others from. Other processes may share it.
+	Snapshots string
 	// Confine moves the monitor's process into the box's cgroups. Boot calls it
 	// before the guest runs.
 	Confine func(pid int) error

@@ -30,7 +30,7 @@ type rung struct {
 	cgroups func() cgroup.Host
 }
 
-// New returns the rung of this name, whose machines the monitor supplies. It is a box.Costly.
+// New returns the rung of this name, whose machines the monitor supplies. It is a box.Costly and a box.Poolable.
 func New(config box.Config, name manifest.Rung, monitor Monitor) box.Rung {
 	config.BootTimeout = cmp.Or(config.BootTimeout, defaultBootTimeout)
 	return &rung{config: config, name: name, monitor: monitor, cgroups: sync.OnceValue(func() cgroup.Host {
@@ -66,8 +66,7 @@ func (r *rung) Probe(ctx context.Context) host.RungOffer {
 	if _, offer.Gap = r.Survey(); offer.Gap != nil {
 		return offer
 	}
-	detail, warnings := r.monitor.Describe(ctx)
-	offer.Detail, offer.Warnings = detail, warnings
+	offer.Detail, offer.Warnings = r.monitor.Describe(ctx)
 	// Not under the boot's time-out: the first time, this may be a download.
 	kernel, err := guestkernel.Prepare(ctx, r.kernel())
 	if err != nil {
@@ -82,6 +81,7 @@ func (r *rung) Probe(ctx context.Context) host.RungOffer {
 		Resources: manifest.Resources{Memory: 64 << 20, CPUs: 1000, Pids: 64, Disk: 16 << 20},
 	})
 	if offer.Gap == nil {
+		_, offer.Warnings = r.monitor.Describe(ctx) // The trial may have shown more.
 		machine := host.Enforcement{Method: host.Machine}
 		offer.Limits = host.Enforcements{Memory: machine, CPUs: machine, Disk: machine, Pids: host.Enforcement{Method: host.InGuest}}
 		offer.Defaults = r.sized(manifest.Resources{})

@@ -1,9 +1,7 @@
 package vm
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"io"
 	"os"
@@ -11,12 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
-
-	"github.com/bailey-runtime/bailey/internal/boot"
 	"github.com/bailey-runtime/bailey/internal/machine"
 	"github.com/bailey-runtime/bailey/internal/wire"
-	"github.com/bailey-runtime/bailey/schemas/grant"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
@@ -25,7 +19,6 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/link"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/scratch"
-	"github.com/bailey-runtime/bailey/services/perimeter/internal/seccomp"
 )
 
 // What a machine gets beyond its program's limit: for the guest's kernel, and on the host for its monitor.
@@ -33,43 +26,6 @@ const (
 	kernelMiB  = 160
 	monitorMiB = 384
 )
-
-// rootsPowers let root in a machine install software, and leave it no way to the guest, its disks or its cgroup.
-var rootsPowers = []uint8{
-	unix.CAP_CHOWN, unix.CAP_DAC_OVERRIDE, unix.CAP_FOWNER, unix.CAP_FSETID, unix.CAP_KILL, unix.CAP_SETGID, unix.CAP_SETUID,
-}
-
-func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Box, error) {
-	if err := cmp.Or(r.Check(spec), ctx.Err()); err != nil {
-		return nil, err
-	}
-	ports, err := hostbox.GrantedPorts(spec, ports)
-	if err != nil {
-		return nil, err
-	}
-	spec.Resources = r.sized(spec.Resources)
-	return hostbox.Build(r.config.Dir, func(site *hostbox.Site) (box.Box, error) {
-		plan, err := r.plan(ctx, site, spec)
-		if err != nil {
-			return nil, err
-		}
-		m, session, err := r.boot(ctx, site, plan)
-		if err != nil {
-			return nil, err
-		}
-		g := &guest{machine: m, session: session, patience: r.config.BootTimeout}
-		if err := g.build(ctx, spec); err != nil {
-			return nil, err
-		}
-		starting, cancel := context.WithTimeoutCause(ctx, g.patience, g.silent())
-		defer cancel()
-		conversation, err := link.Begin(starting, session, hostbox.WalledProgram(spec), ports)
-		if err != nil {
-			return nil, g.explain(err)
-		}
-		return newBox(site, spec, g, conversation), nil
-	})
-}
 
 func (r *rung) plan(ctx context.Context, site *hostbox.Site, spec box.Spec) (plan Plan, err error) {
 	kernel, err := guestkernel.Prepare(ctx, r.kernel())
@@ -82,6 +38,9 @@ func (r *rung) plan(ctx context.Context, site *hostbox.Site, spec box.Spec) (pla
 		Args: []string{"quiet", "loglevel=3", "panic=-1", "oops=panic", "cryptomgr.notests", "audit=0"},
 		// The kernel's tables of pages grow with the memory.
 		MemoryMiB: memory + memory/32 + kernelMiB, VCPUs: int64(spec.Resources.CPUs+999) / 1000,
+	}
+	if !r.config.NoSnapshots {
+		plan.Snapshots = filepath.Join(r.config.Cache, "snapshots")
 	}
 	if spec.Root != nil {
 		if plan.Root, err = spec.Root.Disk(ctx); err != nil {
@@ -131,8 +90,8 @@ func makeScratch(ctx context.Context, site *hostbox.Site, path string, size mani
 	return image.Chown(site.Owner.UID, site.Owner.GID)
 }
 
-// boot returns once the guest has said hello. A monitor's own word that it has started proves nothing.
-func (r *rung) boot(ctx context.Context, site *hostbox.Site, plan Plan) (Machine, *wire.Host, error) {
+// powerOn returns once the guest has said hello. A monitor's own word that it has started proves nothing.
+func (r *rung) powerOn(ctx context.Context, site *hostbox.Site, plan Plan) (Machine, *wire.Host, error) {
 	booting, cancel := context.WithTimeout(ctx, r.config.BootTimeout)
 	defer cancel()
 	m, err := r.monitor.Boot(booting, site, plan)
@@ -203,50 +162,4 @@ func lastWords(m Machine) string {
 		return "nothing"
 	}
 	return link.Quote(console[max(len(console)-shown, 0):])
-}
-
-func (g *guest) build(ctx context.Context, spec box.Spec) error {
-	order, err := buildOrder(spec)
-	if err != nil {
-		return err
-	}
-	blobs, err := lend(ctx, spec.Blobs, order.Files.Home, order.Files.Workspace, order.Capsule)
-	if err != nil {
-		return err
-	}
-	done, err := g.order(ctx, machine.Order{Build: order}, blobs)
-	return hostbox.ExplainRoom(spec, err, done.DiskFull)
-}
-
-func buildOrder(spec box.Spec) (order *machine.Build, err error) {
-	level, user := spec.Grant, hostbox.AccountFor(spec.Grant.Exec)
-	order = &machine.Build{
-		Now: time.Now(), Seed: make([]byte, 64),
-		Image: spec.Root != nil, WritableRoot: level.Filesystem == grant.FilesystemFull,
-		Workspace: level.Filesystem != grant.FilesystemNone, WritableWorkspace: level.Filesystem >= grant.FilesystemReadWrite,
-		Files: machine.Files(spec.Files), Capsule: spec.Capsule, MaxBytes: int64(spec.Resources.Disk), ShmBytes: uint64(spec.Resources.Memory),
-		Jail: boot.Jail{ID: user.ID, Direct: true, Alone: level.Exec == grant.ExecNone}, Network: hostbox.Networked(spec),
-	}
-	bundles, err := hostbox.Bundles(spec, hostbox.ImageDir(spec))
-	if err != nil {
-		return nil, err
-	}
-	for _, bundle := range bundles {
-		order.Bundles = append(order.Bundles, machine.Bundle(bundle))
-	}
-	_, _ = rand.Read(order.Seed) // It never fails.
-	if level.Exec == grant.ExecFull {
-		order.Jail.Keep = rootsPowers
-	}
-	for _, file := range hostbox.EtcFiles(spec) {
-		order.Etc = append(order.Etc, machine.File(file))
-	}
-	for name, value := range cgroup.UnifiedFiles(spec.Resources) {
-		order.Limits = append(order.Limits, machine.File{Path: name, Text: value})
-	}
-	if spec.Resources.Pids != 0 {
-		order.MaxPids = fmt.Sprint(spec.Resources.Pids)
-	}
-	order.Jail.Filter, err = seccomp.Filter()
-	return order, err
 }
