@@ -58,7 +58,12 @@ func (h *Host) Open(purpose Purpose) (Stream, error) {
 func (h *Host) Violation() error { return h.guard.violation() }
 
 // Close closes the channel.
-func (h *Host) Close() error { return h.mux.Close() }
+func (h *Host) Close() error {
+	// While yamux waits for its receiver to stop, every blocked Read spins. So that stops first.
+	_ = h.guard.Close()
+	<-h.mux.CloseChan()
+	return h.mux.Close()
+}
 
 // hostStream keeps a guest's last words readable. Reading also grants the
 // sender more window, which fails once the sender is dead.

@@ -16,13 +16,14 @@ func (r *rung) Blank(spec box.Spec) (box.Spec, box.Shape, bool) { return hostbox
 // spare is a box that has waited, and must show that nothing has changed meanwhile.
 type spare struct {
 	*build
-	rung *rung
-	// host is the stamp of the host from before the box was planned.
-	host string
+	sources []string
+	// stamp is that of the sources, from before the box was planned.
+	stamp string
 }
 
 func (r *rung) Boot(ctx context.Context, blank box.Spec) (box.Spare, error) {
-	s := &spare{rung: r, host: r.stamp(blank)}
+	s := &spare{sources: r.sources(blank)}
+	s.stamp = stamp(s.sources)
 	var err error
 	if s.build, err = r.boot(ctx, r.abilities(), blank); err != nil {
 		return nil, err
@@ -41,7 +42,7 @@ func (s *spare) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.
 		return nil, s.abandon(err)
 	}
 	spoilt := s.waiting.Alive()
-	if s.rung.stamp(s.Spec) != s.host {
+	if stamp(s.sources) != s.stamp {
 		spoilt = errHostChanged
 	}
 	if spoilt != nil {

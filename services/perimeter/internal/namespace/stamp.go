@@ -14,46 +14,45 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
-// stamp is a text that changes when a box that was built from blank earlier would
-// differ from one built now. It covers only what a build looks at: a box finds
-// every other file when its program first asks.
-func (r *rung) stamp(blank box.Spec) string {
+// sources are the paths that the building of blank depends on. A box finds every other file when its program first asks.
+func (r *rung) sources(blank box.Spec) []string {
 	paths := []string{r.config.Guest}
 	if r.tenant != nil {
-		binary, _ := r.tenant.Binary() // One that has gone gives another text, as it should.
+		binary, _ := r.tenant.Binary() // Without it no box is built.
 		paths = append(paths, binary)
 	}
 	if blank.Root != nil {
-		paths = append(paths, blank.Root.Dir)
-	} else {
-		paths = append(paths, hostPaths(blank.Grant.Filesystem == grant.FilesystemFull)...)
+		return append(paths, blank.Root.Dir)
 	}
-	var text strings.Builder
-	for _, path := range paths {
-		var stat unix.Stat_t
-		_ = unix.Stat(path, &stat) // Likewise.
-		fmt.Fprintln(&text, path, stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano())
-	}
-	mounts, _ := os.ReadFile("/proc/self/mountinfo") // Without it no box is built.
-	text.Write(mounts)
-	return text.String()
-}
-
-// hostPaths are those that a root made of the host's files mounts, copies, covers or passes through.
-func hostPaths(writable bool) []string {
-	paths := slices.Concat(hostroot.Dirs, glob(hostroot.Etc))
-	if writable {
+	shown := slices.Concat(hostroot.Dirs, glob(hostroot.Etc))
+	if blank.Grant.Filesystem == grant.FilesystemFull {
 		// A layer may have its own copies of these.
-		for _, root := range paths {
+		for _, root := range shown {
 			for _, dir := range topDirs(root, nil) {
 				paths = append(paths, filepath.Join(root, dir))
 			}
 		}
 	}
-	for _, pattern := range hostroot.Covered {
-		if dir := filepath.Dir(pattern); dir != "/etc" {
-			paths = append(paths, glob([]string{dir})...)
+	// A name that appears, or is replaced, changes the nearest directory that there is.
+	for _, pattern := range slices.Concat(hostroot.Etc, hostroot.Covered) {
+		dir := filepath.Dir(pattern)
+		for dir != "/" && unix.Access(dir, unix.F_OK) != nil {
+			dir = filepath.Dir(dir)
 		}
+		paths = append(paths, dir)
 	}
-	return paths
+	return slices.Compact(slices.Sorted(slices.Values(append(paths, shown...))))
+}
+
+// stamp is a text that changes when one of the paths does, or the host's mounts.
+func stamp(paths []string) string {
+	var text strings.Builder
+	for _, path := range paths {
+		var stat unix.Stat_t
+		_ = unix.Stat(path, &stat) // A file that has gone gives another text, as it should.
+		fmt.Fprintln(&text, stat.Dev, stat.Ino, stat.Size, stat.Ctim.Nano())
+	}
+	mounts, _ := os.ReadFile("/proc/self/mountinfo") // Without it no box is built.
+	text.Write(mounts)
+	return text.String()
 }

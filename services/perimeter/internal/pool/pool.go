@@ -12,8 +12,12 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 )
 
-// headStart is how long a box has the processors to itself before its spare is replaced.
-const headStart = 250 * time.Millisecond
+// A spare is replaced when the run that took it has had a head start, or else once
+// its box is gone and its client has had the time to hear of that.
+const (
+	headStart = 250 * time.Millisecond
+	lastWords = 10 * time.Millisecond
+)
 
 // Config is how a pool is set up.
 type Config struct {
@@ -136,7 +140,6 @@ type drawn struct {
 }
 
 func (d *drawn) Destroy() error {
-	d.refill.Stop()
-	defer d.pool.Review()
+	defer d.refill.Reset(lastWords)
 	return d.Box.Destroy()
 }
