@@ -43,7 +43,9 @@ func newAttempt(ctx context.Context, p *perimeter, run fold.Run, lineage lineage
 // follow acts on the run's latest state, and returns an event if the attempt
 // broke down before it could write its own last one.
 func (a *attempt) follow(run *fold.Run, family *fold.Family, draining bool) event.Data {
-	a.revoked.Store(new(family.Revoked(run)))
+	if revoked := family.Revoked(run); len(revoked) > 0 {
+		a.revoked.Store(new(revoked))
+	}
 	if why := family.Orphaned(run); why != nil {
 		a.halt(halt{cause: event.CauseStopped, why: why})
 	}
@@ -54,14 +56,14 @@ func (a *attempt) follow(run *fold.Run, family *fold.Family, draining bool) even
 	if parent := run.Request.Parent; draining && a.halted() == nil && (parent == nil || parent.Tool == "") {
 		a.halt(halt{planned: true, death: drained(a.p.holder.Host)})
 	}
-	switch why, h := a.breakdown.Load(), a.halted(); {
-	case why == nil:
+	why := a.breakdown.Load()
+	if why == nil {
 		return nil
-	case run.Phase == fold.Placed && h != nil && h.death != nil && h.death.Reason == reasonDraining:
-		return giveBack(run, h.death)
-	default:
-		return event.BoxDied{Box: run.Box(), Problem: why}
 	}
+	if h := a.halted(); run.Phase == fold.Placed && h != nil && h.death != nil && h.death.Reason == reasonDraining {
+		return giveBack(run, h.death)
+	}
+	return event.BoxDied{Box: run.Box(), Problem: why}
 }
 
 func (a *attempt) live(ctx context.Context) {

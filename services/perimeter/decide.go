@@ -13,12 +13,6 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/trust"
 )
 
-// attemptID has the placement in it, since a run that was given back may return at the same attempt.
-type attemptID struct {
-	run    event.Key
-	placed trust.Position
-}
-
 // decide makes this host's boxes match the runs that are placed on it.
 func (p *perimeter) decide(ctx context.Context, open []*fold.Run, now time.Time) (plan service.Plan) {
 	p.mu.Lock()
@@ -26,11 +20,11 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run, now time.Time)
 	offer, family, roster := p.ladder.offer(), fold.FamilyOf(open), p.env.Roster.Now()
 	plan.WakeBy(p.probeFor(open, offer, now))
 	p.draining, p.cramped = roster.Draining[p.holder.Host], false
-	current := map[attemptID]bool{}
-	for _, run := range placedOn(p.holder.Host, open) {
-		id := attemptID{run: run.Key, placed: run.PlacedAt}
-		current[id] = true
-		switch a := p.attempts[id]; {
+	placed := placedOn(p.holder.Host, open)
+	current := make(map[trust.Position]bool, len(placed))
+	for _, run := range placed {
+		current[run.PlacedAt] = true
+		switch a := p.attempts[run.PlacedAt]; {
 		case run.Placement.Holder != p.holder:
 			// We hold the host's lock and have swept it, so there is no need to wait out a lease.
 			plan.Add(run.Key, event.BoxDied{Box: run.Box(), Problem: problem.Failed("perimeter_restarted", "its perimeter was restarted")})
@@ -47,7 +41,7 @@ func (p *perimeter) decide(ctx context.Context, open []*fold.Run, now time.Time)
 			if why := crowdedOut(run, open, offer, roster.Tenants[run.Key.Tenant].MaxRuns); why != nil {
 				plan.Add(run.Key, giveBack(run, why))
 			} else {
-				p.launch(ctx, id, run, family, offer)
+				p.launch(ctx, run, family, offer)
 			}
 		}
 	}
@@ -90,7 +84,7 @@ func (p *perimeter) probeFor(open []*fold.Run, offer host.Offer, now time.Time) 
 }
 
 // launch needs p.mu. It holds a run back while the box whose room that gets is still being removed.
-func (p *perimeter) launch(ctx context.Context, id attemptID, run *fold.Run, family *fold.Family, offer host.Offer) {
+func (p *perimeter) launch(ctx context.Context, run *fold.Run, family *fold.Family, offer host.Offer) {
 	claim := offer.Claim(run.Manifest().Resources)
 	if offer.Capacity.Holds(claim) && !offer.Capacity.Holds(p.activity.Load.Plus(claim)) {
 		p.cramped = true
@@ -104,7 +98,7 @@ func (p *perimeter) launch(ctx context.Context, id attemptID, run *fold.Run, fam
 	a := newAttempt(ctx, p, *run, lineageOf(family, run), p.stores[tenant], abandon)
 	a.setFrozen(p.frozen)
 	a.follow(run, family, false)
-	p.attempts[id], p.activity.Load = a, p.activity.Load.Plus(claim)
+	p.attempts[run.PlacedAt], p.activity.Load = a, p.activity.Load.Plus(claim)
 	p.working.Go(func() {
 		defer p.vacate(claim)
 		a.live(ctx)

@@ -19,6 +19,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/schemas/trust"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/pool"
 )
@@ -72,8 +73,9 @@ type perimeter struct {
 	// emptied has the lease renewed, because a drain is complete.
 	emptied chan struct{}
 
-	mu       sync.Mutex
-	attempts map[attemptID]*attempt
+	mu sync.Mutex
+	// attempts go by their placements, since a run that was given back may return at the same attempt.
+	attempts map[trust.Position]*attempt
 	stores   map[event.Tenant]*blob.Store
 	// frozen is true while the lease is in doubt.
 	frozen bool
@@ -97,7 +99,7 @@ func Run(ctx context.Context, env service.Env, config Config) error {
 		env: env, config: config, holder: holder, loop: service.NewLoop(env),
 		writes: bus.Group{Bus: env.Bus}, receipts: receipts{bus: env.Bus},
 		occupied: make(chan struct{}, 1), emptied: make(chan struct{}, 1),
-		attempts: map[attemptID]*attempt{}, stores: map[event.Tenant]*blob.Store{},
+		attempts: map[trust.Position]*attempt{}, stores: map[event.Tenant]*blob.Store{},
 	}
 	if p.ladder, err = newLadder(ctx, config, env.Member != nil); err != nil {
 		return err

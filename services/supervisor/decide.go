@@ -26,7 +26,6 @@ func decide(run *fold.Run, known facts, now time.Time) (event.Data, time.Time) {
 	end := func(outcome event.Outcome, why *problem.Problem) (event.Data, time.Time) {
 		return event.RunEnded{Attempt: run.Attempt, Outcome: outcome, Problem: why}, time.Time{}
 	}
-	deadline, started := run.Deadline()
 	switch {
 	case run.Phase == fold.Ending:
 		return outcome(run), time.Time{}
@@ -36,6 +35,9 @@ func decide(run *fold.Run, known facts, now time.Time) (event.Data, time.Time) {
 	case run.Phase == fold.Running:
 		// A live box is its perimeter's to stop.
 		return nil, time.Time{}
+	}
+	deadline, started := run.Deadline()
+	switch {
 	case run.Stop != nil:
 		return end(event.Stopped, nil)
 	case known.orphaned != nil && run.Phase != fold.Requested:
