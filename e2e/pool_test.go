@@ -66,3 +66,13 @@ func TestSparesDoNotKeepADaemonUp(t *testing.T) {
 	spare, daemon := w.awaitSpare(), w.daemonPID()
 	eventually(t, "the daemon and its spare are gone", func() bool { return !alive(daemon) && !alive(spare) && w.sites() == nil })
 }
+
+func TestADrainedHostKeepsNoSpare(t *testing.T) {
+	t.Parallel()
+	w := newWorld(t, "BAILEY_POOL=1")
+	spare := w.awaitSpare()
+	for name := range w.hosts() {
+		w.bailey("hosts", "drain", name).exits(0)
+	}
+	eventually(t, "the spare is gone", func() bool { return !alive(spare) && w.sites() == nil })
+}

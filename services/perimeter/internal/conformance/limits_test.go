@@ -212,7 +212,7 @@ func BenchmarkTrue(b *testing.B) {
 				phases[phase], last = append(phases[phase], time.Since(last).Seconds()*1000), time.Now()
 			}
 			for b.Loop() {
-				spares := r.newPool(1)
+				spares := r.newPool()
 				r.must(spares.Stock(b.Context(), r.Rung, spec))
 				lap("boot")
 				// The launcher is still starting.

@@ -28,8 +28,8 @@ func (s sparesOnly) Blank(spec box.Spec) (box.Spec, box.Shape, bool) {
 	return blank, shape + box.Shape(fmt.Sprintf("%q", mounts)), ok
 }
 
-func (r *rig) newPool(room int) *pool.Pool {
-	return pool.New(pool.Config{Room: func() int { return room }, Lifetime: time.Hour, Report: func(err error) { r.Log(err) }})
+func (r *rig) newPool() *pool.Pool {
+	return pool.New(pool.Config{Room: func() int { return 1 }, Lifetime: time.Hour, Report: func(err error) { r.Log(err) }})
 }
 
 // Start takes the box from a pool, on every rung that can have one. A box that
@@ -40,7 +40,7 @@ func (r *rig) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Bo
 		return r.Rung.Start(ctx, spec, ports)
 	}
 	for {
-		spares := r.newPool(1)
+		spares := r.newPool()
 		if unbooted := spares.Stock(ctx, sparesOnly{poolable}, spec); unbooted != nil {
 			started, err := r.Rung.Start(ctx, spec, ports)
 			if err == nil {

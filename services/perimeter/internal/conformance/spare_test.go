@@ -42,7 +42,7 @@ func TestNothingPassesFromOnePooledBoxToTheNext(t *testing.T) {
 		}
 		firstSpec := specWith(secret, `for place in /workspace ~ /tmp /dev/shm /etc /usr/bin /; do echo $MARK >$place/mark; done
 			"$subject" mark >/tmp/marked & until grep -qs keyring /tmp/marked; do :; done; `+findMarks+`echo ready; wait`)
-		spares, rung := r.newPool(1), sparesOnly{r.Rung.(box.Poolable)}
+		spares, rung := r.newPool(), sparesOnly{r.Rung.(box.Poolable)}
 		draw := func(spec box.Spec) *running {
 			b := &running{rig: r}
 			var err error
@@ -144,7 +144,7 @@ func TestASpareNeverShowsAStaleHost(t *testing.T) {
 
 		installed := r.command(system+"/usr/bin/echo", "installed")
 		installed.Mounts = nil
-		spares, rung := r.newPool(1), sparesOnly{r.Rung.(box.Poolable)}
+		spares, rung := r.newPool(), sparesOnly{r.Rung.(box.Poolable)}
 		r.must(spares.Stock(t.Context(), rung, installed))
 		r.must(copyFile(busybox, installed.Argv[0]))
 		b := &running{rig: r}
@@ -160,7 +160,7 @@ func TestASpareNeverShowsAStaleHost(t *testing.T) {
 }
 
 func TestASpareThatWasKilledIsSpoilt(t *testing.T) {
-	everyRungThatShowsTheHost(t, func(t *testing.T, r *rig) {
+	everyRungThatShowsTheHost(t, func(_ *testing.T, r *rig) {
 		spec := r.command("true")
 		spec.Mounts = nil
 		r.spoils("a kill", spec, func() error {
