@@ -41,7 +41,9 @@ func (s samples) settled(name string, run func() result) {
 
 // awaitNoBox waits for the files of the last box to be removed, which happens after its command has returned.
 func (w *world) awaitNoBox() {
-	eventually(w.t, "the box's files are gone", func() bool { return w.sh("find "+w.home+" -maxdepth 6 -name d0 || true").stdout == "" })
+	eventually(w.t, "the box's files are gone", func() bool {
+		return w.sh("sleep 0.1; find "+w.home+" -path '*/workspace/d*' -print -quit 2>&1 || true").stdout == ""
+	})
 }
 
 // BenchmarkWorkspaceStart times whole runs: the upload, the restore, the program and the last checkpoint.

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/bailey-runtime/bailey/internal/tree"
 	"github.com/bailey-runtime/bailey/schemas/digest"
@@ -32,8 +33,8 @@ type Writer struct {
 	lock     *lock
 	reuse    bool // whether other writers' packs are safe to rely on
 	vouched  map[Seal]bool
-	damaged  map[string]bool        // the names of packs that a reader has denounced
-	written  map[digest.Digest]bool // and not yet committed, if reuse is set
+	damaged  map[string]bool // the names of packs that a reader has denounced
+	written  map[digest.Digest]bool
 	draft    draft
 	sending  []sending              // the oldest first
 	uploaded []jetstream.ObjectInfo // and not yet committed
@@ -177,17 +178,18 @@ func (w *Writer) commit(ctx context.Context) error {
 	// From here on others may rely on these packs, so Close must not take them back.
 	batch := w.uploaded
 	w.uploaded = nil
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(maxSending)
 	for _, info := range batch {
-		p, err := w.bucket.commit(ctx, info)
-		if err != nil {
+		group.Go(func() error {
+			p, err := w.bucket.commit(ctx, info)
+			if err == nil {
+				w.store.catalog.add(p.name, p)
+			}
 			return err
-		}
-		w.store.catalog.add(p.name, p)
-		for i := 0; w.reuse && i < len(p.slots); i++ {
-			delete(w.written, p.slots[i].id)
-		}
+		})
 	}
-	return nil
+	return group.Wait()
 }
 
 // await returns once no more than the given number of uploads are under way.

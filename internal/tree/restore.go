@@ -143,9 +143,7 @@ func (r restorer) entry(ctx context.Context, parent int, e Entry, path string, d
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	flags := unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL
-	switch e.Kind {
-	case Link:
+	if e.Kind == Link {
 		if err = unix.Symlinkat(e.Target, parent, e.Name); err == nil && r.opts.Owner != nil {
 			err = unix.Fchownat(parent, e.Name, r.opts.Owner.UID, r.opts.Owner.GID, unix.AT_SYMLINK_NOFOLLOW)
 		}
@@ -153,7 +151,9 @@ func (r restorer) entry(ctx context.Context, parent int, e Entry, path string, d
 			return err
 		}
 		return setTime(parent, e)
-	case Dir:
+	}
+	flags := unix.O_WRONLY | unix.O_CREAT | unix.O_EXCL
+	if e.Kind == Dir {
 		flags = unix.O_RDONLY | unix.O_DIRECTORY
 		if err := unix.Mkdirat(parent, e.Name, 0o700); err != nil {
 			return err

@@ -74,6 +74,8 @@ func (v version) key(blob int) stampKey {
 		b = append(b, 0) // No path starts with this.
 	}
 	sum := sha256.Sum256(append(b, v.path...))
+	// The files of a directory have inodes that are close, so their searches touch the same memory.
+	order.PutUint32(sum[:], uint32(inode.Number))
 	return stampKey(sum[:])
 }
 

@@ -157,10 +157,13 @@ func (u *uploader) filter(ctx context.Context, c *tree.Candidate) (tree.Decision
 	if c.Kind != tree.File || v == named {
 		return tree.Decision{}, nil
 	}
+	if vetted, err := c.Vetted(ctx); err != nil || vetted {
+		return tree.Decision{Vetted: true}, err
+	}
 	if scrub := scrubberFor(c.Path); scrub != nil && !u.measuring {
 		return u.scrub(c, scrub)
 	}
-	return u.screen(ctx, c)
+	return u.screen(c)
 }
 
 func (u *uploader) included(path string, isDir bool) (found bool) {
@@ -177,16 +180,13 @@ func (u *uploader) included(path string, isDir bool) (found bool) {
 }
 
 // screen leaves out a file that looks like a credential.
-func (u *uploader) screen(ctx context.Context, c *tree.Candidate) (tree.Decision, error) {
+func (u *uploader) screen(c *tree.Candidate) (tree.Decision, error) {
 	// A branch may be called anything.
 	if gitfile.InDotGit(c.Path) && (strings.Contains(c.Path, "/refs/") || strings.Contains(c.Path, "/objects/")) {
-		return tree.Decision{}, nil
+		return tree.Decision{Vetted: true}, nil
 	}
 	kind := secret.ByName(c.Path)
 	if kind == "" && !u.measuring {
-		if vetted, err := c.Vetted(ctx); err != nil || vetted {
-			return tree.Decision{Vetted: true}, err
-		}
 		head, err := c.Peek(secret.HeadSize(c.Path))
 		if err != nil {
 			return tree.Decision{}, err
