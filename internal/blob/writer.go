@@ -39,17 +39,16 @@ type Writer struct {
 	sending  []sending              // the oldest first
 	uploaded []jetstream.ObjectInfo // and not yet committed
 	err      error
-
-	asking sync.Mutex // held during opts.Room
 }
 
 // sending is an upload that is under way.
 type sending struct {
 	result  chan sent
+	done    chan struct{}
 	abandon context.CancelFunc
 }
 
-// maxSending lets packs be compressed while others wait for the server's disk.
+// maxSending lets packs be compressed while one waits for the server's disk.
 const maxSending = 3
 
 const abandonGrace = 500 * time.Millisecond
@@ -150,24 +149,26 @@ func (w *Writer) send(ctx context.Context) error {
 	if err := w.await(ctx, maxSending-1); err != nil || w.draft.empty() {
 		return err
 	}
-	full, result := w.draft, make(chan sent, 1)
+	full, earlier := w.draft, w.sending
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	w.draft, w.sending = draft{}, append(w.sending, sending{result, cancel})
+	this := sending{make(chan sent, 1), make(chan struct{}), cancel}
+	w.draft, w.sending = draft{}, append(w.sending, this)
 	go func() {
 		defer cancel()
-		info, err := w.bucket.upload(ctx, full, w.room)
-		result <- sent{info, err}
+		defer close(this.done)
+		info, err := w.bucket.upload(ctx, full, func(bytes int64) error {
+			// Packs go out in turn. The server frees a block of its stream early only if that is read in order.
+			for _, upload := range earlier {
+				<-upload.done
+			}
+			if w.opts.Room == nil {
+				return nil
+			}
+			return w.opts.Room(bytes)
+		})
+		this.result <- sent{info, err}
 	}()
 	return nil
-}
-
-func (w *Writer) room(bytes int64) error {
-	if w.opts.Room == nil {
-		return nil
-	}
-	w.asking.Lock()
-	defer w.asking.Unlock()
-	return w.opts.Room(bytes)
 }
 
 func (w *Writer) commit(ctx context.Context) error {
