@@ -6,7 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"slices"
+	"strings"
 	"testing"
+	"time"
 )
 
 func (w *world) runc(args ...string) *exec.Cmd {
@@ -30,6 +32,7 @@ func BenchmarkStart(b *testing.B) {
 		return func() result { return w.bailey(slices.Concat([]string{"run"}, flags, []string{"--", "true"})...) }
 	}
 	const runc, runsc, gvisor = "runc run", "runsc run", "--rung=gvisor"
+	const namespace, hurried = "bailey run, namespace", ", back to back"
 	starters := []struct {
 		needs string
 		row   figure
@@ -39,7 +42,7 @@ func BenchmarkStart(b *testing.B) {
 			return w.exec(nil, "bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "true")
 		}},
 		{"runc", figure{What: runc}, contain("runc")},
-		{"runc", figure{What: "bailey run, namespace", Against: runc, AtMost: 1}, start(w)},
+		{"runc", figure{What: namespace, Against: runc, AtMost: 1}, start(w)},
 		{"runc", figure{What: "bailey run, namespace, no pool", Against: runc}, start(unpooled)},
 		{"runc", figure{What: "bailey run, no daemon and no home", Against: runc, AtMost: 10}, start(cold)},
 		{"srt", figure{What: "sandbox-runtime", Against: runc}, func() result { return w.exec(nil, "srt", "true") }},
@@ -54,7 +57,10 @@ func BenchmarkStart(b *testing.B) {
 			fmt.Printf("left out %s: %s is not on PATH\n", s.row.What, s.needs)
 			continue
 		}
-		s.run().exits(0)
+		// The second run of a shape earns it a spare.
+		for range 3 {
+			s.run().exits(0)
+		}
 		rows, runs[s.row.What] = append(rows, s.row), s.run
 	}
 	took := samples{}
@@ -62,11 +68,24 @@ func BenchmarkStart(b *testing.B) {
 		for range 50 {
 			cold.sh("bailey down; rm -r " + cold.home)
 			for _, row := range rows {
-				took.time(row.What, runs[row.What])
+				if took.time(row.What, runs[row.What]); strings.Contains(row.What, "gvisor") {
+					time.Sleep(200 * time.Millisecond) // Its next spare is booting.
+				}
+			}
+		}
+		// With no pause, each run pays for the removal of the last box and the boot of the next.
+		for range 10 {
+			for _, name := range []string{runc, namespace} {
+				for range 10 {
+					began := time.Now()
+					runs[name]().exits(0)
+					took[name+hurried] = append(took[name+hurried], time.Since(began).Seconds()*1000)
+				}
+				time.Sleep(100 * time.Millisecond)
 			}
 		}
 	}
-	took.report(b, "ms", rows...)
+	took.report(b, "ms", append(rows, figure{What: runc + hurried}, figure{What: namespace + hurried, Against: runc + hurried})...)
 }
 
 func BenchmarkExec(b *testing.B) {

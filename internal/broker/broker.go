@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"strconv"
 	"strings"
@@ -33,9 +34,10 @@ type Config struct {
 
 // Broker is a running server. It syncs every write before it acknowledges it.
 type Broker struct {
-	server *server.Server
-	failed chan error
-	broken atomic.Bool
+	server  *server.Server
+	failed  chan error
+	broken  atomic.Bool
+	listens bool
 }
 
 // Start returns once the server takes connections.
@@ -66,7 +68,7 @@ func launch(options *server.Options, log *logger) (*Broker, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &Broker{server: s, failed: make(chan error, 1)}
+	b := &Broker{server: s, failed: make(chan error, 1), listens: !options.DontListen}
 	log.fail = b.fail
 	s.SetLogger(log, false, false)
 	s.Start()
@@ -117,14 +119,35 @@ func open(options *server.Options, config Config) error {
 // Connect opens a connection inside this process.
 func (b *Broker) Connect() (*bus.Bus, error) {
 	conn, err := bus.Connect("", nats.InProcessServer(b.server))
-	if err == nil {
+	// What reads over TCP cannot be told that a batch which it was handed has failed to sync.
+	if err == nil && !b.listens {
 		conn.UseBatches(b.broken.Load)
 	}
 	return conn, err
 }
 
-// Pipe opens a raw connection inside this process.
-func (b *Broker) Pipe() (net.Conn, error) { return b.server.InProcessConn() }
+// Pipe opens a raw connection inside this process. It ends as soon as a write to the store has failed.
+func (b *Broker) Pipe() (net.Conn, error) {
+	conn, err := b.server.InProcessConn()
+	if err != nil {
+		return nil, err
+	}
+	return sound{conn, &b.broken}, nil
+}
+
+// sound passes on nothing that the server said after a failed sync, since it goes on serving what is not on disk.
+type sound struct {
+	net.Conn
+	broken *atomic.Bool
+}
+
+func (s sound) Read(p []byte) (int, error) {
+	n, err := s.Conn.Read(p)
+	if s.broken.Load() {
+		return 0, io.EOF
+	}
+	return n, err
+}
 
 // URL is where the server listens, if it does.
 func (b *Broker) URL() string { return b.server.ClientURL() }

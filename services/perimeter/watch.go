@@ -10,10 +10,10 @@ import (
 )
 
 const (
-	// The watch looks more often as a deadline or the disk's reserve comes near.
-	minWatch, maxWatch = 50 * time.Millisecond, time.Second
-	// fastestFill is more bytes than a host's boxes can write in a second.
-	fastestFill = 16 << 30
+	// watchEvery is short because a box can take any amount of disk at once.
+	watchEvery = 50 * time.Millisecond
+	// maxWatch is the longest that a box goes without a look at its deadline.
+	maxWatch = time.Second
 	// budgetGrace is how long a program has, after its wall clock, to heed SIGTERM.
 	budgetGrace = time.Second
 )
@@ -22,32 +22,32 @@ const (
 // disk is down to its reserve. It reads the wall clock each time, because a
 // timer would stand still while the machine sleeps.
 func (p *perimeter) watch(ctx context.Context) {
-	for {
-		room, rest := p.config.Reserve.Room(0), p.timeToFill()
-		boxes := p.each(func(a *attempt) {
-			if left := a.timeLeft(&a.run); left > 0 {
-				rest = min(rest, left)
-			}
-			if problem.Is(room, diskspace.Full) {
-				a.haltBox(halt{cause: event.CauseOutOfDisk, why: problem.From(room)})
-			}
-		})
+	// Until due, no box needs a look while the disk has room.
+	var due time.Time
+	for boxes := 0; ; {
+		room, now := p.config.Reserve.Room(0), time.Now().Round(0)
+		if full := problem.Is(room, diskspace.Full); full || !now.Before(due) || due.Sub(now) > maxWatch {
+			rest := maxWatch
+			boxes = p.each(func(a *attempt) {
+				if left := a.timeLeft(&a.run); left > 0 {
+					rest = min(rest, left)
+				}
+				if full {
+					a.haltBox(halt{cause: event.CauseOutOfDisk, why: problem.From(room)})
+				}
+			})
+			due = now.Add(rest)
+		}
 		var again <-chan time.Time
 		if boxes > 0 {
-			again = time.After(min(max(rest, minWatch), maxWatch))
+			again = time.After(watchEvery)
 		}
 		select {
 		case <-ctx.Done():
 			return
 		case <-again:
 		case <-p.occupied:
+			due = time.Time{}
 		}
 	}
-}
-
-// timeToFill is the least time in which the disk can come down to its reserve.
-func (p *perimeter) timeToFill() time.Duration {
-	free, _ := p.config.Reserve.Free() // what cannot be measured is none
-	spare := free - min(free, p.config.Reserve.Bytes)
-	return time.Duration(float64(spare) / fastestFill * float64(time.Second))
 }
