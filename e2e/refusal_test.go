@@ -24,7 +24,7 @@ func TestAFloorThatTheHostLacksIsRefused(t *testing.T) {
 	w.box("echo ran", "--manifest", "vm.json", "--namespaces-only").exits(8).prints("").says("MicroVm", "only namespace")
 	w.bailey("resolve", "--manifest", "ns.json", "--namespaces-only", "--offline").exits(0).says("would run on namespace")
 
-	id := w.box("echo ran", "--rung", "sel4", asJSON).exits(8).fails(refused, "rung_not_offered").RunID
+	id := w.box("echo ran", "--rung", "sel4", "--fs=none", "--exec=none", asJSON).exits(8).fails(refused, "rung_not_offered").RunID
 	w.bailey("audit", "verify", id).exits(0)
 	if events := w.accepted(id); events["run.refused"] != 1 || events["box.starting"] != 0 || events["run.ended"] != 1 {
 		t.Fatalf("the chain holds %v", events)

@@ -45,7 +45,9 @@ func Program(ctx context.Context, src tree.Source, files digest.Digest, c event.
 		return event.Program{}, problem.Refused(ReasonBadEntry, "the entry point %.200q cannot be run: %v", entry, err).Fix("name a file of the archive")
 	case c.IsLex():
 		return in.lex(entry, c.Args)
-	case file.Mode&0o111 == 0:
+	case event.IsPure(entry) && len(c.Args) > 0:
+		return event.Program{}, problem.Refused(ReasonBadEntry, "the pure tool %.200q takes no arguments", entry).Fix("pass them in its input")
+	case file.Mode&0o111 == 0 && !event.IsPure(entry):
 		return event.Program{}, problem.Refused(ReasonBadEntry, "the entry point %.200q is not executable", entry).
 			Fix("its publisher must `chmod +x` it, and pack and sign again")
 	}

@@ -72,7 +72,7 @@ func spawnOnce(options Options) error {
 	if cache, err := home.Cache(); err == nil {
 		cmd.Env = append(cmd.Env, "BAILEY_CACHE="+cache)
 	}
-	for _, name := range []string{"BAILEY_EXTRA_CAS", "BAILEY_KERNEL", "SSL_CERT_FILE"} {
+	for _, name := range []string{"BAILEY_EXTRA_CAS", "BAILEY_KERNEL", "BAILEY_MICROKIT_SDK", "SSL_CERT_FILE"} {
 		if path, err := filepath.Abs(os.Getenv(name)); err == nil && os.Getenv(name) != "" {
 			cmd.Env = append(cmd.Env, name+"="+path)
 		}

@@ -59,6 +59,9 @@ func (c Capsule) EntryPoint() string { return path.Clean(cmp.Or(c.Entry, Default
 // IsLex reports whether the entry point is checked, and then interpreted.
 func (c Capsule) IsLex() bool { return path.Ext(c.EntryPoint()) == ".lex" }
 
+// IsPure reports whether the entry point is a pure tool: one C function, as source or as an object file.
+func IsPure(entry string) bool { return path.Ext(entry) == ".c" || path.Ext(entry) == ".o" }
+
 // Words is the entry point and what follows it.
 func (c Capsule) Words() []string { return append([]string{c.EntryPoint()}, c.Args...) }
 

@@ -56,7 +56,7 @@ func (r Run) ToolRequest(name manifest.ToolName) (event.RunRequested, error) {
 	if pin.Capsule == nil {
 		request.Program.Argv = tool.Command
 	}
-	if tool.Image == "" {
+	if tool.Image == "" && m.Image != "" {
 		request.ImageDigest = r.Request.ImageDigest
 	}
 	return request, request.Validate()

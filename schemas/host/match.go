@@ -32,6 +32,9 @@ func (o Offer) Match(m manifest.Manifest) (RungOffer, *problem.Problem) {
 		return RungOffer{}, problem.Refused(LabelsNotOffered, "the run needs the labels %s, and this host has %s", m.Labels, cmp.Or(o.Labels.String(), "none")).
 			Fix("change labels (--label), or have the operator give a host those with BAILEY_LABELS; a tenant's ceiling may add its own")
 	}
+	if why := m.CheckRung(); why != nil {
+		return RungOffer{}, why
+	}
 	var absent []RungOffer
 	var unfit *problem.Problem
 	for _, rung := range o.candidates(m) {

@@ -35,6 +35,11 @@ func (m Manifest) CheckRunnable() error {
 			return blame("hosts", "keep one of the two", "maps %s to both %s and %s", h.Name, m.Hosts[i].Addr, h.Addr).problem
 		}
 	}
+	for _, name := range m.ToolNames() {
+		if why := m.Tools[name].stated().CheckRung(); why != nil {
+			return name.blamed(why)
+		}
+	}
 	if m.Rung == RungProcess && len(m.Secrets) > 0 {
 		return problem.Refused(ReasonSecretUnprotected, "a simulated run has no wall to keep the secret %s behind", m.Secrets[0]).
 			Fix("leave out --simulated, or the secret")

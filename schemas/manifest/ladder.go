@@ -80,7 +80,8 @@ const (
 	RungFirecracker  Rung = "firecracker"
 	RungQEMU         Rung = "qemu"
 	RungQEMUEmulated Rung = "qemu-emulated"
-	RungSeL4         Rung = "sel4"
+	// RungSeL4 may be asked for as "sel4", and is always labelled as what it is.
+	RungSeL4 Rung = "sel4-emulated"
 )
 
 // Rungs lists every rung, cheapest first.
@@ -92,7 +93,7 @@ func Rungs() []Rung {
 func ParseRung(text string) (Rung, error) {
 	var names []string
 	for _, rung := range Rungs() {
-		if fold(string(rung)) == fold(text) {
+		if fold(string(rung)) == fold(text) || rung == RungSeL4 && fold(text) == "sel4" {
 			return rung, nil
 		}
 		names = append(names, string(rung))

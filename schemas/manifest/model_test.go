@@ -75,7 +75,7 @@ func permits(m manifest.Manifest) authority {
 
 // addPrograms says what may be started, from which root and behind which wall. A tool adds its own program alone.
 func (a authority) addPrograms(m manifest.Manifest) {
-	unwalled := []manifest.Rung{"process", "qemu-emulated", "sel4"}
+	unwalled := []manifest.Rung{"process", "qemu-emulated", "sel4-emulated"}
 	for _, program := range programs {
 		a.add(m.AllowNoBoundary || slices.Contains(unwalled, m.Rung), "run %s with no boundary", program)
 		for _, image := range images {

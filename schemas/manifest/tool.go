@@ -89,6 +89,9 @@ func (m Manifest) ForTool(name ToolName) (Manifest, error) {
 
 func (m Manifest) call(tool Tool) Manifest {
 	call := m.beget(tool.stated())
+	if call.Rung == RungSeL4 {
+		call.Image = tool.Image // It has no use for its caller's.
+	}
 	call.Recovery = Recovery{CheckpointEverySecs: new(uint64), MaxReprovisions: new(uint64)}
 	call.Signers = m.Signers
 	return Inherit(call, m.asParent())

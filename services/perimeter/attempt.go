@@ -123,7 +123,7 @@ func (a *attempt) serve(ctx context.Context) error {
 			Stdin: stdin, Stdout: out.stdout, Stderr: out.stderr,
 			Checkpoint: saver.onRequest, Network: a.gateway.Serve, Call: a.gateway.Call, Errand: children.Errand,
 		}
-		b, err = a.p.spares.Start(a.unhalted, a.p.ladder.rungs[policy.rung], policy.spec, ports)
+		b, err = a.p.spares.Start(a.unhalted, a.p.ladder.rungFor(policy.rung, policy.spec), policy.spec, ports)
 	}
 	if b == nil {
 		a.closeGateway(ctx, a.gateway, &halt{})

@@ -12,6 +12,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/host"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/pure"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/rungs"
 )
 
@@ -27,8 +28,10 @@ const (
 // are probed at start, and the others when a run or a client first needs them.
 // It is safe for concurrent use.
 type ladder struct {
-	rungs  map[manifest.Rung]box.Rung
-	memory probeCache
+	rungs map[manifest.Rung]box.Rung
+	// callers run pure tools on the rungs that are Linux.
+	callers map[manifest.Rung]box.Rung
+	memory  probeCache
 	// changed is signalled when the offer has.
 	changed chan struct{}
 	probes  sync.WaitGroup
@@ -47,7 +50,7 @@ func newLadder(ctx context.Context, config Config, worker bool) (*ladder, error)
 		return nil, err
 	}
 	l := &ladder{
-		rungs: map[manifest.Rung]box.Rung{}, memory: probeCache{dir: config.Cache, guest: config.Guest},
+		rungs: map[manifest.Rung]box.Rung{}, callers: map[manifest.Rung]box.Rung{}, memory: probeCache{dir: config.Cache, guest: config.Guest},
 		changed: make(chan struct{}, 1), probing: map[manifest.Rung]bool{},
 	}
 	if l.offered, err = config.Share.offer(machine, worker); err != nil {
@@ -61,7 +64,7 @@ func newLadder(ctx context.Context, config Config, worker bool) (*ladder, error)
 		}
 		rung := rungs.New(name, box.Config{
 			Dir: dir, Guest: config.Guest, Private: config.Private, Cache: config.Cache, Kernel: config.Kernel, BootTimeout: config.BootTimeout,
-			NoSnapshots: config.NoSnapshots,
+			NoSnapshots: config.NoSnapshots, Microkit: box.Microkit{SDK: config.MicrokitSDK, Kernel: config.MicrokitConfig},
 		})
 		if config.TestOnlyRungs != nil {
 			if rung = config.TestOnlyRungs[name]; rung == nil {
@@ -71,7 +74,7 @@ func newLadder(ctx context.Context, config Config, worker bool) (*ladder, error)
 		if err := rung.Sweep(ctx); err != nil {
 			return nil, fmt.Errorf("removing the boxes that an earlier perimeter left in %s: %w", dir, err)
 		}
-		l.rungs[name] = rung
+		l.rungs[name], l.callers[name] = rung, pure.NewCaller(rung, config.BootTimeout)
 		offer := host.RungOffer{Rung: name, Unprobed: true}
 		if costly, ok := rung.(box.Costly); !ok {
 			cheap = append(cheap, name)
@@ -84,6 +87,14 @@ func newLadder(ctx context.Context, config Config, worker bool) (*ladder, error)
 	l.probe(ctx, host.Probe{Rungs: cheap})
 	l.probes.Wait()
 	return l, nil
+}
+
+// rungFor is the named rung, as it runs spec's kind of program.
+func (l *ladder) rungFor(name manifest.Rung, spec box.Spec) box.Rung {
+	if name != manifest.RungSeL4 && pure.Is(spec) {
+		return l.callers[name]
+	}
+	return l.rungs[name]
 }
 
 func (l *ladder) offer() host.Offer {

@@ -51,6 +51,8 @@ type Config struct {
 	Cache, Kernel string
 	BootTimeout   time.Duration
 	NoSnapshots   bool
+	// MicrokitSDK and MicrokitConfig are a box.Microkit.
+	MicrokitSDK, MicrokitConfig string
 	// TestOnlyRungs, if set, take the place of the real ones.
 	TestOnlyRungs map[manifest.Rung]box.Rung
 }

@@ -37,6 +37,7 @@ func runPerimeter(ctx context.Context, env service.Env, config Config, ceilings 
 		Private: append(config.private, cache), Cache: cache, Ceilings: ceilings,
 		Reserve: config.Reserve, Share: config.Share, Pool: config.Pool, Lease: config.Lease, KeepOutput: config.KeepOutput,
 		Kernel: config.Kernel, BootTimeout: config.BootTimeout, NoSnapshots: config.Snapshots == 0,
+		MicrokitSDK: os.Getenv("BAILEY_MICROKIT_SDK"), MicrokitConfig: os.Getenv("BAILEY_MICROKIT_CONFIG"),
 		Edge: perimeter.EdgeConfig{
 			Secrets: secrets.Store{Dir: config.Home.Secrets()}, Commands: config.Home.Commands(), Prices: config.Home.Prices(),
 			ExtraCAs: config.ExtraCAs, Proxies: *httpproxy.FromEnvironment(),

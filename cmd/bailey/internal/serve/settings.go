@@ -65,6 +65,8 @@ const SettingsHelp = `  BAILEY_HOME          keys, boxes and the embedded store 
   BAILEY_IDLE          idle time after which an on-demand daemon exits (10m)
   BAILEY_CACHE         images, guest kernels and probe results (~/.cache/bailey)
   BAILEY_KERNEL        your own kernel for virtual machines (a distribution's)
+  BAILEY_MICROKIT_SDK  the Microkit SDK for the sel4 rung (none)
+  BAILEY_MICROKIT_CONFIG  its kernel: release or debug (release)
   BAILEY_BOOT_TIMEOUT  time that a sandbox or machine has to boot (30s)
   BAILEY_SNAPSHOTS     0 boots each Firecracker machine, in place of restoring it (1)
   BAILEY_EXTRA_CAS     PEM file of certificate authorities to trust beside the system's

@@ -33,7 +33,11 @@ type Config struct {
 	BootTimeout time.Duration
 	// NoSnapshots has every machine boot its own kernel, and share no memory with another.
 	NoSnapshots bool
+	Microkit    Microkit
 }
+
+// Microkit is the operator's SDK for the sel4 rung, and which of its kernels to boot: "release" if empty.
+type Microkit struct{ SDK, Kernel string }
 
 // Costly is a rung whose Probe is too slow to run at every start.
 type Costly interface {

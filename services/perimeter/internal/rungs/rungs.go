@@ -11,6 +11,7 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/namespace"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/process"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/qemu"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/sel4"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/vm"
 )
 
@@ -25,6 +26,7 @@ var makers = map[manifest.Rung]func(box.Config) box.Rung{
 	manifest.RungQEMUEmulated: func(c box.Config) box.Rung {
 		return vm.New(c, manifest.RungQEMUEmulated, qemu.New(qemu.Emulator))
 	},
+	manifest.RungSeL4: sel4.New,
 }
 
 // Names lists the rungs, cheapest first.

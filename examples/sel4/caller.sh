@@ -1,0 +1,1 @@
+printf 123456789 | bailey-guest tool crc32

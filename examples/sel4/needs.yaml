@@ -1,0 +1,1 @@
+grant: {filesystem: None, network: None, exec: None}

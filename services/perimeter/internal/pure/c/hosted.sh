@@ -1,0 +1,2 @@
+compile_tool cc
+cc -O1 -I. -DLIMIT="$LIMIT" -DGREETING="$GREETING" hosted.c tool.o -o built
