@@ -83,7 +83,7 @@ func number(x float64) string {
 }
 
 func draw(figures []figure) string {
-	const left, unit, longest, row, top = 400, 200, 1.6, 22, 48
+	const left, unit, longest, row, top = 400, 120, 3, 22, 48
 	bottom := top + row*len(figures)
 	var svg strings.Builder
 	fmt.Fprintf(&svg, `<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 880 %d" font-family="sans-serif" font-size="13">
