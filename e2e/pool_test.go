@@ -14,10 +14,10 @@ func (w *world) sites() []string {
 }
 
 // awaitSpare runs a command until the daemon keeps a spare for it, and returns that spare's guest.
-func (w *world) awaitSpare(flags ...string) (guest int) {
+func (w *world) awaitSpare() (guest int) {
 	w.t.Helper()
 	for range 2 {
-		w.box("true", flags...).exits(0)
+		w.box("true").exits(0)
 	}
 	eventually(w.t, "a spare waits with its launcher", func() bool {
 		guests := childrenOf(w.daemonPID())

@@ -29,6 +29,15 @@ var pureTools = map[string]string{
 	"misspelt":  `return nonsense;`,
 }
 
+// ordinaryC has names that the runners use too, and what a compiler may leave to a C library.
+const ordinaryC = `#include <stdatomic.h>
+_Thread_local int local = 5;
+atomic_int shared;
+int init, write, main;
+long bailey_tool(const unsigned char *in, unsigned long n, unsigned char *out) {
+	out[0] = '7' + (shared += n); out[1] = '0' + (local += n); out[2] = '2' + init + write + main; return 3;
+}`
+
 // pureWorld has the example's capsule, with every tool of pureTools in it too.
 func pureWorld(t *testing.T, env ...string) *world {
 	needProgram(t, "cc")
@@ -37,6 +46,7 @@ func pureWorld(t *testing.T, env ...string) *world {
 	for name, body := range pureTools {
 		w.write("pkg/"+name+".c", "#include <bailey_tool.h>\nlong bailey_tool(const unsigned char *in, size_t n, unsigned char *out, size_t max) {"+body+"}")
 	}
+	w.write("pkg/ordinary.c", ordinaryC)
 	return w
 }
 
@@ -71,6 +81,7 @@ func pureToolsBehave(w *world, label, stray string) {
 		w.callPure("counts.c", nil).exits(0).prints("1a")
 	}
 	w.callPure("signs.c", nil).exits(0).prints("01")
+	w.callPure("ordinary.c", []byte("ab")).exits(0).prints("972")
 	w.callPure("declines.c", nil).exits(7).prints("")
 	w.callPure("strays.c", nil).exits(139).prints("").says("tool_faulted", stray+" the address 0x60000000")
 	for _, name := range []string{"scribbles", "recurses", "traps"} {
@@ -119,6 +130,8 @@ func TestAPureToolOnSeL4(t *testing.T) {
 			w.pack("sel4")
 			pureToolsBehave(w, "sel4-emulated, with no security boundary", "reading")
 			w.callPure("arm.o", []byte("123456789")).exits(0).prints("cbf43926\n").says(`"rung":"sel4-emulated"`, `"security_boundary":false`)
+			w.bailey("resolve", "--manifest=manifest.yaml").exits(0).says("NO security boundary) would run on sel4-emulated")
+			w.bailey("doctor").says("Microkit 2.", kernel+" kernel")
 			w.callPure("calls.c", nil).exits(139).says("system call")
 			if got := w.callPure("reverse.c", bytes.Repeat([]byte{0xff}, pureLimit)).exits(0).stdout; got != strings.Repeat("\xff", pureLimit) {
 				t.Errorf("%d bytes came back, or they differ", len(got))

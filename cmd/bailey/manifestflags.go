@@ -105,7 +105,7 @@ func (f *manifestFlags) registerLadder(cmd *cobra.Command) {
 	cmd.Flags().Lookup("simulated").NoOptDefVal = "true"
 	cmd.MarkFlagsMutuallyExclusive("simulated", "rung")
 	offer(cmd, "floor", "namespace", "gvisor", "microvm")
-	offer(cmd, "rung", "namespace", "gvisor", "firecracker", "qemu", "qemu-emulated", "process")
+	offer(cmd, "rung", "namespace", "gvisor", "firecracker", "qemu", "qemu-emulated", "sel4", "process")
 }
 
 // parse reads each flag by itself, and changes the fields that need no more than that.

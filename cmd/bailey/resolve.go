@@ -133,15 +133,22 @@ func (a *app) resolveCommand() *cobra.Command {
 		}
 		return result(&a.printer, r, func(w io.Writer) {
 			effective := manifest.Inherit(m, manifest.Unrestricted())
-			fmt.Fprintf(w, "manifest %s (floor %s) would run on %s on %s\n%s\n",
-				r.ManifestID.Short(), r.Floor, r.Rung, r.Host, describeLimits(effective, r.Rung, r.Limits))
+			fmt.Fprintf(w, "manifest %s (%s) would run on %s on %s\n%s\n",
+				r.ManifestID.Short(), describeFloor(r.Floor, r.Rung), r.Rung, r.Host, describeLimits(effective, r.Rung, r.Limits))
 			if r.Draining {
 				fmt.Fprintf(w, "it would wait until `bailey hosts undrain %s`\n", r.Host)
 			}
 			for _, name := range m.ToolNames() {
-				fmt.Fprintf(w, "the tool %s (floor %s) would run on %s on %s\n", name, r.Tools[name].Floor, r.Tools[name].Rung, r.Tools[name].Host)
+				fmt.Fprintf(w, "the tool %s (%s) would run on %s on %s\n", name, describeFloor(r.Tools[name].Floor, r.Tools[name].Rung), r.Tools[name].Rung, r.Tools[name].Host)
 			}
 		})
 	})
 	return cmd
+}
+
+func describeFloor(floor manifest.Floor, rung manifest.Rung) string {
+	if !rung.SecurityBoundary() {
+		return "floor " + floor.String() + " waived: NO security boundary"
+	}
+	return "floor " + floor.String()
 }

@@ -60,6 +60,6 @@ func (s stored) Open(name string, offset int64) (io.ReadCloser, int64, error) {
 		return nil, 0, err
 	}
 	content := tree.NewReader(s.ctx, s.blobs, e.Content)
-	_, err = io.CopyN(io.Discard, content, min(offset, e.Content.Size))
-	return io.NopCloser(content), e.Content.Size, err
+	_, err = io.CopyN(io.Discard, content, min(offset, e.Size))
+	return io.NopCloser(content), e.Size, err
 }

@@ -114,7 +114,7 @@ func judgeBuild(tool string, end box.End, file, complaint *capped) error {
 	case end.Kind == box.Died:
 		return end.Problem
 	case end.Kind == box.NotStarted, end.Status == 127:
-		why, fix = "the box's root lacks a shell or a C compiler. "+why, "install gcc on the host, or give the tool an image that has it"
+		why, fix = "the box's root lacks a shell or a C compiler. "+why, "give the tool an image that has gcc; without one it has its caller's image, or else the host's programs"
 	case end.Problem != nil:
 		why, fix = end.Problem.Message, end.Problem.Hint
 	case file.cut:

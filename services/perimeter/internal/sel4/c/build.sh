@@ -1,5 +1,5 @@
 board=$MICROKIT_SDK/board/qemu_virt_aarch64/$MICROKIT_CONFIG
-cc="$CC -mcpu=cortex-a53 -fno-pie -fno-stack-protector -fno-asynchronous-unwind-tables"
+cc="$CC -mcpu=cortex-a53 -mno-outline-atomics -fno-pie -fno-stack-protector -fno-asynchronous-unwind-tables"
 own="$cc -O1 -ffreestanding -I. -I$board/include -DLIMIT=$LIMIT -DGREETING=$GREETING"
 link="$cc -nostdlib -static -no-pie -Wl,--build-id=none,--no-warn-rwx-segments -L$board/lib -Tmicrokit.ld"
 

@@ -14,9 +14,9 @@ void init(void)
 
 void notified(microkit_channel channel) {}
 
-/* A compiler may call these four even in freestanding code. The tool may bring its own. */
+/* A compiler may call these four even in freestanding code. */
 
-__attribute__((weak)) void *memmove(void *to, const void *from, size_t count)
+void *memmove(void *to, const void *from, size_t count)
 {
     unsigned char *t = to;
     const unsigned char *f = from;
@@ -27,21 +27,21 @@ __attribute__((weak)) void *memmove(void *to, const void *from, size_t count)
     return to;
 }
 
-__attribute__((weak)) void *memcpy(void *to, const void *from, size_t count)
+void *memcpy(void *to, const void *from, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         ((unsigned char *)to)[i] = ((const unsigned char *)from)[i];
     return to;
 }
 
-__attribute__((weak)) void *memset(void *to, int byte, size_t count)
+void *memset(void *to, int byte, size_t count)
 {
     for (size_t i = 0; i < count; i++)
         ((unsigned char *)to)[i] = byte;
     return to;
 }
 
-__attribute__((weak)) int memcmp(const void *left, const void *right, size_t count)
+int memcmp(const void *left, const void *right, size_t count)
 {
     const unsigned char *l = left, *r = right;
     for (size_t i = 0; i < count; i++)
