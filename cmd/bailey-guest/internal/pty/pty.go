@@ -163,12 +163,20 @@ func (t *Terminal) pause(length time.Duration) bool {
 // a key, which one read uses up and a change of modes can lose. So it is pressed
 // again whenever all has been read.
 func (t *Terminal) Close() error {
-	for wait := time.Millisecond; t.pause(wait); wait = min(2*wait, 500*time.Millisecond) {
-		if key := t.modes().Cc[unix.VEOF]; key != 0 && !t.unread() {
-			if _, err := t.Write([]byte{key}); err != nil {
-				return err
-			}
+	for wait, pressed := time.Millisecond, false; t.pause(wait); wait = min(2*wait, 500*time.Millisecond) {
+		modes := t.modes()
+		keys := []byte{modes.Cc[unix.VEOF]}
+		if keys[0] == 0 || t.unread() {
+			continue
 		}
+		// A change of modes turns an unread end into a NUL, and a line editor heeds the key only on an empty line.
+		if erase := modes.Cc[unix.VKILL]; pressed && erase != 0 && modes.Lflag&unix.ICANON == 0 {
+			keys = []byte{erase, keys[0]}
+		}
+		if _, err := t.Write(keys); err != nil {
+			return err
+		}
+		pressed = true
 	}
 	return nil
 }

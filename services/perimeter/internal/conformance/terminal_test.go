@@ -88,8 +88,8 @@ func shellsControlTheirJobs(t *testing.T, b *running) {
 		v.ends(box.Exited, 0)
 		typed.Close()
 
-		// An input that ends before the shell has set its modes still ends it.
-		order.In = strings.NewReader("(exit 5)\n")
+		// An input that ends before the shell has set its modes still ends it, though a command leaves the key unread.
+		order.In = strings.NewReader("(sleep 1; exit 5)\n")
 		b.visit(order).ends(box.Exited, 5)
 	}
 }
