@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -66,11 +67,22 @@ func (s *Starter) enter(b birth) (pid int, err error) {
 	if pid, err = b.forkExec(nested); err != nil {
 		return 0, err
 	}
-	// If a limit has killed the launcher already, the namespace went with it.
-	if s.users, err = os.Open(fmt.Sprintf("/proc/%d/ns/user", pid)); errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
+	s.users, err = usersOf(pid)
 	return pid, err
+}
+
+// usersOf opens a new launcher's user namespace. If a limit has killed it already, there is none.
+func usersOf(pid int) (*os.File, error) {
+	for deadline := time.Now().Add(5 * time.Second); ; time.Sleep(time.Millisecond) {
+		users, err := os.Open(fmt.Sprintf("/proc/%d/ns/user", pid))
+		if errors.Is(err, fs.ErrNotExist) {
+			return nil, nil
+		}
+		// A kernel may refuse while the process is still in its exec, or is dead and not yet reaped.
+		if !errors.Is(err, fs.ErrPermission) || time.Now().After(deadline) {
+			return users, err
+		}
+	}
 }
 
 // forkAfter is forkExec for a child that first takes steps.
