@@ -20,7 +20,6 @@ func TestStockClientsSubmitAndFollowWithATenantsCredential(t *testing.T) {
 		"python":   {python + "/bin/python", examples + "/python/submit.py"},
 	} {
 		t.Run(name, func(t *testing.T) {
-			t.Parallel()
 			f := f.in(t)
 			submit := func(tenant string, argv ...string) result {
 				return f.exec(nil, "env", append(append(example, f.creds(tenant)), argv...)...)

