@@ -19,10 +19,10 @@ build:
 test: build
 	$(MAKE) --no-print-directory --jobs=2 --keep-going test-packages test-e2e
 
+# Both drive programs that are built apart, which Go's test cache cannot see.
 test-packages:
-	GOWORK=off go test -timeout 20m ./...
+	GOWORK=off go test -count=1 -timeout 20m ./...
 
-# These drive bin/, which Go's test cache cannot see.
 test-e2e:
 	cd e2e && go test -count=1 -timeout 20m ./...
 
