@@ -49,26 +49,29 @@ func (r *rung) Survey() (fingerprint string, gap *problem.Problem) {
 }
 
 func (r *rung) Check(spec box.Spec) error {
-	if err := manifest.CheckPure(spec.Grant, spec.Root != nil || len(spec.Mounts) > 0); err != nil {
-		return err
-	}
-	if !pure.Is(spec) {
-		return problem.Refused(manifest.ReasonNotPure, "the %s rung runs only a capsule whose entry point is a .c or .o file", manifest.RungSeL4).
-			Fix("make the program a pure tool, or name another rung")
-	}
-	if _, gap := findToolchain(r.named); gap != nil {
-		return gap
-	}
-	return r.walls.Check(spec)
+	_, err := r.admit(spec)
+	return err
 }
 
-func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Box, error) {
-	if err := r.Check(spec); err != nil {
-		return nil, err
+func (r *rung) admit(spec box.Spec) (toolchain, error) {
+	if err := manifest.CheckPure(spec.Grant, spec.Root != nil || len(spec.Mounts) > 0); err != nil {
+		return toolchain{}, err
+	}
+	if !pure.Is(spec) {
+		return toolchain{}, problem.Refused(manifest.ReasonNotPure, "the %s rung runs only a capsule whose entry point is a .c or .o file", manifest.RungSeL4).
+			Fix("make the program a pure tool, or name another rung")
 	}
 	tools, gap := findToolchain(r.named)
 	if gap != nil {
-		return nil, gap
+		return toolchain{}, gap
+	}
+	return tools, r.walls.Check(spec)
+}
+
+func (r *rung) Start(ctx context.Context, spec box.Spec, ports box.Ports) (box.Box, error) {
+	tools, err := r.admit(spec)
+	if err != nil {
+		return nil, err
 	}
 	if pids := &spec.Resources.Pids; *pids != 0 {
 		*pids = max(*pids, emulatorPids)
