@@ -48,14 +48,3 @@ func gaugeAll(streams *door.Streams) gauges {
 func (m gauges) read() *event.Streams {
 	return &event.Streams{Stdin: m.in.read(), Stdout: m.out.read(), Stderr: m.err.read()}
 }
-
-// firstBytes keeps the start of what is written to it.
-type firstBytes struct {
-	limit int
-	data  []byte
-}
-
-func (f *firstBytes) Write(p []byte) (int, error) {
-	f.data = append(f.data, p[:min(len(p), f.limit-len(f.data))]...)
-	return len(p), nil
-}

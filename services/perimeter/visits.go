@@ -18,6 +18,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/schemas/visit"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/head"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/nursery"
 )
 
@@ -160,7 +161,7 @@ func (p *porter) enter(ctx context.Context, command visit.Exec, streams door.Str
 func (p *porter) move(ctx context.Context, file visit.File, path string, streams door.Streams) door.End {
 	file.Path = path
 	order, _ := json.Marshal(file) // It always can be.
-	complaint := &firstBytes{limit: 16 << 10}
+	complaint := &head.Buffer{Limit: 16 << 10}
 	streams.Err, streams.Steering = complaint, nil
 	end := p.enter(ctx, visit.Exec{Argv: []string{boot.GuestPath, wire.FilesCommand, string(order)}}, streams)
 	if end.ExitCode == nil || *end.ExitCode == 0 {
@@ -169,7 +170,7 @@ func (p *porter) move(ctx context.Context, file visit.File, path string, streams
 	why := cmp.Or(end.Problem, problem.Failed("transfer_failed", "moving %.200q ended with status %d", path, *end.ExitCode).
 		Fix("check that the box has memory and processes to spare"))
 	var told problem.Problem
-	if json.Unmarshal(complaint.data, &told) == nil && told.Message != "" {
+	if json.Unmarshal(complaint.Data, &told) == nil && told.Message != "" {
 		why = &problem.Problem{
 			Code: knownCode(told.Code), Reason: problem.Reason(printable.Clip(printable.Line(string(told.Reason)), 64)),
 			Message: printable.Line(told.Message), Hint: printable.Line(told.Hint),

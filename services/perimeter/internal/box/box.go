@@ -16,6 +16,9 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/visit"
 )
 
+// DefaultBootTimeout stands in for a Config's BootTimeout of zero.
+const DefaultBootTimeout = 30 * time.Second
+
 // Config is what every rung needs to know about its perimeter.
 type Config struct {
 	// Dir is the rung's own directory. No other live perimeter uses it.

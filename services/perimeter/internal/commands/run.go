@@ -13,6 +13,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/event"
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/head"
 )
 
 const (
@@ -44,7 +45,7 @@ func (c Command) Run(ctx context.Context, call Invocation) (Ran, error) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timeout)
 	defer cancel()
-	stdout, stderr := &head{limit: maxOutput, onOverflow: cancel}, &head{limit: maxStderr, onOverflow: func() {}}
+	stdout, stderr := &head.Buffer{Limit: maxOutput, OnCut: cancel}, &head.Buffer{Limit: maxStderr}
 	cmd := exec.CommandContext(ctx, c.argv[0], c.argv[1:]...)
 	cmd.Dir, cmd.Stdin, cmd.Stdout, cmd.Stderr = c.dir, bytes.NewReader(call.Arguments), stdout, stderr
 	cmd.Env = []string{
@@ -64,32 +65,15 @@ func (c Command) Run(ctx context.Context, call Invocation) (Ran, error) {
 	if errors.Is(err, exec.ErrWaitDelay) {
 		_ = cmd.Cancel() // What it left behind held its output open.
 	}
-	ran := Ran{Status: cmd.ProcessState.ExitCode(), Stderr: string(stderr.data)}
+	ran := Ran{Status: cmd.ProcessState.ExitCode(), Stderr: string(stderr.Data)}
 	switch {
-	case stdout.overflowed:
+	case stdout.Cut:
 		return ran, problem.Failed(ReasonCutShort, "the command %s printed over %s, and was killed", c.Name, manifest.Bytes(maxOutput))
 	case ran.Status < 0 && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return ran, problem.Failed(ReasonCutShort, "the command %s did not end within %s, and was killed", c.Name, c.timeout).Fix("the operator may raise its `timeout`")
 	case ran.Status < 0:
 		return ran, problem.Failed(ReasonCutShort, "the command %s was cut short: %v", c.Name, err)
 	}
-	ran.Output = stdout.data
+	ran.Output = stdout.Data
 	return ran, nil
-}
-
-// head keeps the start of a stream.
-type head struct {
-	data       []byte
-	limit      int
-	overflowed bool
-	onOverflow func()
-}
-
-func (h *head) Write(p []byte) (int, error) {
-	room := h.limit - len(h.data)
-	if h.data = append(h.data, p[:min(len(p), room)]...); len(p) > room {
-		h.overflowed = true
-		h.onOverflow()
-	}
-	return len(p), nil
 }

@@ -13,7 +13,6 @@ import (
 	"fmt"
 	"os"
 	"strings"
-	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -25,8 +24,6 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/namespace"
 )
 
-const defaultBootTimeout = 30 * time.Second
-
 type rung struct {
 	config box.Config
 	walls  box.Poolable
@@ -34,7 +31,7 @@ type rung struct {
 
 // New returns the gvisor rung, which is box.Costly and box.Poolable. It uses the runsc on PATH.
 func New(config box.Config) box.Rung {
-	config.BootTimeout = cmp.Or(config.BootTimeout, defaultBootTimeout)
+	config.BootTimeout = cmp.Or(config.BootTimeout, box.DefaultBootTimeout)
 	return &rung{config: config, walls: namespace.Around(config, tenant{bootTimeout: config.BootTimeout})}
 }
 
@@ -77,7 +74,7 @@ func (r *rung) Probe(ctx context.Context) host.RungOffer {
 	}
 	// Each boot has its own time-out. A failure makes the walls try each limit alone.
 	const mostBoots = 6
-	ctx, cancel := context.WithTimeout(ctx, mostBoots*r.config.BootTimeout+defaultBootTimeout)
+	ctx, cancel := context.WithTimeout(ctx, mostBoots*r.config.BootTimeout+box.DefaultBootTimeout)
 	defer cancel()
 	offer := r.walls.Probe(ctx)
 	offer.Rung = manifest.RungGvisor

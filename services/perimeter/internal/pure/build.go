@@ -18,6 +18,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/manifest"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/head"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/hostbox"
 )
 
@@ -87,7 +88,7 @@ func (c *Caller) build(ctx context.Context, target Target, spec box.Spec) (produ
 	if pids := &compiler.Resources.Pids; *pids != 0 {
 		*pids = max(*pids, compilerPids)
 	}
-	file, complaint := &capped{limit: maxProduct}, &capped{limit: maxComplaint}
+	file, complaint := &head.Buffer{Limit: maxProduct}, &head.Buffer{Limit: maxComplaint}
 	b, err := c.Rung.Start(ctx, compiler, box.Ports{Stdout: file, Stderr: complaint})
 	if err != nil {
 		return product{}, err
@@ -101,15 +102,15 @@ func (c *Caller) build(ctx context.Context, target Target, spec box.Spec) (produ
 	if err := judgeBuild(spec.Argv[0], end, file, complaint); err != nil {
 		return product{}, err
 	}
-	p := product{key: key, blobs: new(tree.Memory), size: len(file.data)}
-	if p.id, err = Capsule(ctx, p.blobs, Built, file.data); err == nil {
+	p := product{key: key, blobs: new(tree.Memory), size: len(file.Data)}
+	if p.id, err = Capsule(ctx, p.blobs, Built, file.Data); err == nil {
 		c.builds.keep(p)
 	}
 	return p, err
 }
 
-func judgeBuild(tool string, end box.End, file, complaint *capped) error {
-	why, fix := string(complaint.data), "mend the tool, which must define bailey_tool and need no library, and pack and sign it again"
+func judgeBuild(tool string, end box.End, file, complaint *head.Buffer) error {
+	why, fix := string(complaint.Data), "mend the tool, which must define bailey_tool and need no library, and pack and sign it again"
 	switch {
 	case end.Kind == box.Died:
 		return end.Problem
@@ -117,9 +118,9 @@ func judgeBuild(tool string, end box.End, file, complaint *capped) error {
 		why, fix = "the box's root lacks a shell or a C compiler. "+why, "give the tool an image that has gcc; without one it has its caller's image, or else the host's programs"
 	case end.Problem != nil:
 		why, fix = end.Problem.Message, end.Problem.Hint
-	case file.cut:
+	case file.Cut:
 		why = "the result is over " + manifest.Bytes(maxProduct).String()
-	case end.Kind == box.Exited && end.Status == 0 && len(file.data) > 0:
+	case end.Kind == box.Exited && end.Status == 0 && len(file.Data) > 0:
 		return nil
 	}
 	return problem.Refused(ReasonBuildFailed, "%.200q could not be built: %s", tool, printable.Line(strings.Join(strings.Fields(why), " "))).Fix("%s", fix)
@@ -153,17 +154,4 @@ func Capsule(ctx context.Context, sink tree.Sink, name string, data []byte) (dig
 	}
 	summary, err := tree.Assemble(ctx, sink, map[string]tree.Entry{name: {Kind: tree.File, Mode: 0o755, Content: content}})
 	return summary.ID, err
-}
-
-// capped keeps the start of what is written to it.
-type capped struct {
-	limit int
-	data  []byte
-	cut   bool
-}
-
-func (c *capped) Write(p []byte) (int, error) {
-	room := c.limit - len(c.data)
-	c.data, c.cut = append(c.data, p[:min(len(p), room)]...), c.cut || len(p) > room
-	return len(p), nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/bailey-runtime/bailey/schemas/fold"
 	"github.com/bailey-runtime/bailey/schemas/problem"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/box"
+	"github.com/bailey-runtime/bailey/services/perimeter/internal/head"
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/link"
 )
 
@@ -31,7 +32,7 @@ type call struct {
 func (c *Caller) call(ctx context.Context, runner box.Spec, files box.Files, input []byte, stdout io.Writer) (box.Box, error) {
 	fromRunner, runnerOut := io.Pipe()
 	nonce, frame := request(input)
-	complaint := &capped{limit: maxKept}
+	complaint := &head.Buffer{Limit: maxKept}
 	b, err := c.Rung.Start(ctx, runner, box.Ports{Stdin: bytes.NewReader(frame), Stdout: runnerOut, Stderr: complaint})
 	if err != nil {
 		return nil, err
@@ -53,7 +54,7 @@ func (c *Caller) call(ctx context.Context, runner box.Spec, files box.Files, inp
 		fromRunner.Close()
 		own := <-ended
 		stop.Stop()
-		this.end = this.judge(heard, own, string(complaint.data), c.bootTimeout)
+		this.end = this.judge(heard, own, string(complaint.Data), c.bootTimeout)
 		if heard.whole && stdout != nil && len(heard.output) > 0 {
 			if _, err := stdout.Write(heard.output); err != nil {
 				this.end = box.End{Kind: box.Died, Problem: problem.Failed(ReasonNoResult, "the tool's output could not be passed on: %v", err)}

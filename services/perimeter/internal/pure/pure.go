@@ -60,7 +60,7 @@ type Caller struct {
 
 // NewCaller returns a rung whose Start takes a spec that Is a pure tool's.
 func NewCaller(walls box.Rung, bootTimeout time.Duration) *Caller {
-	return &Caller{Rung: walls, bootTimeout: cmp.Or(bootTimeout, 30*time.Second)}
+	return &Caller{Rung: walls, bootTimeout: cmp.Or(bootTimeout, box.DefaultBootTimeout)}
 }
 
 // Start calls the tool as a Linux process.

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"runtime"
 	"sync"
-	"time"
 
 	"github.com/moby/sys/mountinfo"
 
@@ -21,8 +20,6 @@ import (
 	"github.com/bailey-runtime/bailey/services/perimeter/internal/scratch"
 )
 
-const defaultBootTimeout = 30 * time.Second
-
 type rung struct {
 	config  box.Config
 	name    manifest.Rung
@@ -32,7 +29,7 @@ type rung struct {
 
 // New returns the rung of this name, whose machines the monitor supplies. It is a box.Costly and a box.Poolable.
 func New(config box.Config, name manifest.Rung, monitor Monitor) box.Rung {
-	config.BootTimeout = cmp.Or(config.BootTimeout, defaultBootTimeout)
+	config.BootTimeout = cmp.Or(config.BootTimeout, box.DefaultBootTimeout)
 	return &rung{config: config, name: name, monitor: monitor, cgroups: sync.OnceValue(func() cgroup.Host {
 		table, _ := mountinfo.GetMounts(mountinfo.FSTypeFilter("cgroup", "cgroup2")) // Without it, the monitor gets no cgroup.
 		return cgroup.Discover(table)
